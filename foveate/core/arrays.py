@@ -1,0 +1,23 @@
+"""Array types, and the vector arithmetic that several layers need."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+def unit(vectors: Array) -> Array:
+    """Scale along the last axis to length 1, as float32. A zero vector stays zero."""
+    vectors = np.asarray(vectors, np.float32)
+    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., None]
+    scaled: Array = vectors / np.maximum(lengths, 1e-12)
+    return scaled
+
+
+def spans(starts: Array, counts: Array) -> Array:
+    """Concatenate `range(start, start + count)` for each pair."""
+    ends = np.cumsum(counts)
+    indices: Array = np.repeat(starts - ends + counts, counts) + np.arange(ends[-1] if len(ends) else 0)
+    return indices

@@ -1,0 +1,81 @@
+"""Rectangles in pixels of the upright, full-size image."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+from foveate.core.errors import InputError
+
+Size = tuple[int, int]
+"""Width, then height."""
+
+
+class Box(NamedTuple):
+    x: float
+    y: float
+    w: float
+    h: float
+
+    @classmethod
+    def around(cls, x: float, y: float, w: float, h: float) -> Self:
+        return cls(x - w / 2, y - h / 2, w, h)
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return self.x + self.w / 2, self.y + self.h / 2
+
+    @property
+    def area(self) -> float:
+        return self.w * self.h
+
+    def holds(self, x: float, y: float) -> bool:
+        return self.x <= x <= self.x + self.w and self.y <= y <= self.y + self.h
+
+    def shared_area(self, other: "Box") -> float:
+        w = min(self.x + self.w, other.x + other.w) - max(self.x, other.x)
+        h = min(self.y + self.h, other.y + other.h) - max(self.y, other.y)
+        return max(w, 0) * max(h, 0)
+
+    def overlap(self, other: "Box") -> float:
+        """Intersection over union."""
+        shared = self.shared_area(other)
+        return shared / (self.area + other.area - shared) if shared else 0.0
+
+    def grown(self, factor: float) -> "Box":
+        return Box.around(*self.centre, self.w * factor, self.h * factor)
+
+    def shifted_inside(self, size: Size) -> "Box":
+        """Slide into the picture, shrinking only where the picture is the smaller."""
+        w, h = min(self.w, size[0]), min(self.h, size[1])
+        return Box(min(max(self.x, 0), size[0] - w), min(max(self.y, 0), size[1] - h), w, h)
+
+    def clipped(self, size: Size) -> "Box":
+        """The part inside the picture, in whole pixels and at least one of them."""
+        x, y = min(max(round(self.x), 0), size[0] - 1), min(max(round(self.y), 0), size[1] - 1)
+        right, bottom = min(round(self.x + self.w), size[0]), min(round(self.y + self.h), size[1])
+        return Box(x, y, max(right - x, 1), max(bottom - y, 1))
+
+    def __str__(self) -> str:
+        return ",".join(f"{value:g}" for value in self)
+
+
+def numbers(given: str | Sequence[float], what: str, form: str) -> list[float]:
+    """Read a sequence of numbers, or the same as a person types it: `40,30`, `(40, 30)`, `40 30`."""
+    try:
+        parts = given.strip("()[] \t").replace(",", " ").split() if isinstance(given, str) else given
+        values = [float(part) for part in parts]
+    except (TypeError, ValueError):
+        values = []
+    if len(values) != len(form.split(",")) or not all(map(math.isfinite, values)):
+        raise InputError(f"{what} must be the numbers {form}, not {given!r}")
+    return values
+
+
+def checked_box(given: str | Sequence[float], size: Size) -> Box:
+    """A user's box, cut to its picture. One that lies mostly outside was meant for another picture."""
+    box = Box(*numbers(given, "a box", "X,Y,W,H"))
+    if box.w < 1 or box.h < 1:
+        raise InputError(f"the box {box} is empty: its width and height must be at least 1 pixel")
+    if box.shared_area(Box(0, 0, *size)) < box.area / 2:
+        raise InputError(f"the box {box} (X,Y,W,H) lies outside the {size[0]}×{size[1]} picture")
+    return box.clipped(size)

@@ -1,0 +1,61 @@
+"""What a model is given, and what it must provide."""
+
+from collections.abc import Callable, Mapping
+from typing import Protocol, TypeAlias, runtime_checkable
+
+from foveate.core.arrays import Array
+from foveate.core.boxes import Box, Size
+from foveate.core.tokens import Scanpath
+
+Term: TypeAlias = Callable[[Array, Array], Array]
+"""Compares (n, d) descriptors with (m, d) descriptors, and gives (n, m) similarities in [0, 1]."""
+
+
+class Picture(Protocol):
+    """An upright RGB image that is decoded only as finely as it is looked at."""
+
+    size: Size
+
+    def view(self, size: Size, box: Box | None = None) -> Array:
+        """The box, or the whole picture, resampled to `size`: (height, width, 3) uint8."""
+
+
+@runtime_checkable
+class Model(Protocol):
+    """Turns images into tokens. It is called from several threads at once.
+
+    Optional members:
+    - `focus(picture, box, whole)`: the scanpath of the thing in a box, given that of the whole picture.
+      Without it, the box is cropped, and the crop's first token stands for the thing.
+    - `terms`: named similarity terms, beside the `cosine` of its vectors that every model has.
+    - `grid(pixels)` and `patch`: see `DenseModel`.
+    - `whitening`: 0 to 0.5, how far a collection evens out the vectors' variance once it has centred them.
+    - `min_score`: the score above which an image counts as a match. Default 0.5.
+    - `version`: change it when the tokens change, so that stored ones are not reused.
+    - `incidental`: names of parameters that do not change the tokens.
+    """
+
+    def scanpath(self, picture: Picture) -> Scanpath:
+        """The picture's tokens."""
+
+    def vectors(self, descriptors: Array) -> Array:
+        """(n, d) descriptors to (n, v) unit vectors. Tokens with close vectors are of one type."""
+
+
+@runtime_checkable
+class DenseModel(Model, Protocol):
+    patch: int
+    """The side, in pixels, of one cell of the grid."""
+
+    def grid(self, pixels: Array) -> Array:
+        """(rows × patch, columns × patch, 3) uint8 to (rows, columns, v) unit vectors."""
+
+
+def terms_of(model: Model) -> Mapping[str, Term]:
+    terms: Mapping[str, Term] = getattr(model, "terms", {})
+    return terms
+
+
+def offers(model: Model) -> set[str]:
+    """The names that a policy may list in its `needs`."""
+    return {"cosine", *terms_of(model), *(["grid"] if hasattr(model, "grid") else [])}

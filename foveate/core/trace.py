@@ -1,0 +1,32 @@
+"""The record of what agents did."""
+
+from typing import Any, Literal, NamedTuple
+
+Kind = Literal["query", "wake", "emit", "delay", "decide", "fixate", "find"]
+
+
+class Event(NamedTuple):
+    """One act of one agent.
+
+    | kind | token | value | box |
+    |---|---|---|---|
+    | query | row in the query's scanpath | its fire time | |
+    | wake | | | |
+    | emit | row in the agent's scanpath | its best cosine with the query | its extent |
+    | delay | the next token, which is held back | the delay in ms | |
+    | decide | | the final score | |
+    | fixate | number of the fixation | the best score at the fovea | the fovea |
+    | find | number of the fixation | its score | the find |
+    """
+
+    time_ms: float
+    kind: Kind
+    image: str
+    token: int | None = None
+    value: float | None = None
+    box: tuple[float, ...] | None = None
+    match: int | None = None
+    """For `emit`: the row of the query's token that it is closest to."""
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if value is not None}
