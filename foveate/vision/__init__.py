@@ -1,0 +1,1 @@
+"""From pixels to scanpaths: loading, saliency, the winner-take-all sheet and the models."""

@@ -1,0 +1,37 @@
+"""Geometry of a grid of patches laid over part of a picture."""
+
+import math
+
+import numpy as np
+
+from foveate.core.arrays import Array
+from foveate.core.boxes import Box, Size
+
+
+def grid_size(shape: tuple[float, float], patches: float, patch: int) -> Size:
+    """The size in pixels that keeps a shape's aspect and holds about so many patches."""
+    columns = min(max(round(math.sqrt(patches * shape[0] / shape[1])), 1), max(round(patches), 1))
+    return columns * patch, max(round(patches / columns), 1) * patch
+
+
+def coverage(shape: tuple[int, ...], frame: Box, box: Box) -> Array:
+    """The share of each cell that lies under `box`, for a (rows, columns) grid spread over `frame`."""
+    across = np.diff(np.linspace(frame.x, frame.x + frame.w, shape[1] + 1).clip(box.x, box.x + box.w))
+    down = np.diff(np.linspace(frame.y, frame.y + frame.h, shape[0] + 1).clip(box.y, box.y + box.h))
+    shares: Array = np.outer(down * shape[0] / frame.h, across * shape[1] / frame.w).astype(np.float32)
+    return shares
+
+
+def among_likes(grid: Array, values: Array) -> Array:
+    """Average each patch's value over the patches that look like it. `grid` is (rows, columns, v) unit vectors."""
+    patches = grid.reshape(values.size, -1)
+    affinity = np.exp(10 * (patches @ patches.T - 1))
+    averaged: Array = affinity @ values.ravel() / affinity.sum(axis=1)
+    return averaged.reshape(values.shape).astype(np.float32)
+
+
+def figure_weights(grid: Array, inside: Array) -> Array:
+    """Weigh down the patches in a box that look like those around it: they are its background."""
+    shares = inside / inside.max()
+    weights: Array = shares * among_likes(grid, shares) ** 3
+    return weights

@@ -1,0 +1,89 @@
+"""A target as a small lattice of learned features, and where that lattice fits in a grid."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from foveate.core.arrays import Array, unit
+from foveate.core.boxes import Box, Size
+from foveate.vision.grids import coverage
+
+INNER = 5
+"""Cells along each side of the target. One more ring of cells holds its surroundings."""
+RING_SHARE = 0.1
+
+
+class Layout(NamedTuple):
+    offsets: Array
+    """(k, 2) each cell's centre, in widths and heights of the target from its centre."""
+    vectors: Array
+    """(k, v) each cell's unit vector, times its weight. The weights sum to 1."""
+
+
+class Fit(NamedTuple):
+    score: float
+    box: Box
+
+
+def layout_of(grid: Array, frame: Box, box: Box) -> Layout:
+    """`grid` is (rows, columns, v) over `frame`, and holds the target's `box`."""
+    steps = (np.arange(-1, INNER + 1) + 0.5) / INNER - 0.5
+    offsets = np.array([(x, y) for y in steps for x in steps])
+    cells = [Box.around(x, y, box.w / INNER, box.h / INNER) for x, y in box.centre + offsets * box[2:]]
+    shares = np.array([coverage(grid.shape, frame, cell).ravel() for cell in cells])
+    ring = (np.abs(offsets) > 0.5).any(axis=1)
+    weights = np.where(ring, RING_SHARE / ring.sum(), (1 - RING_SHARE) / INNER**2) * shares.any(axis=1)
+    vectors = unit(shares @ grid.reshape(shares.shape[1], -1)) * (weights / weights.sum())[:, None]
+    return Layout(offsets, vectors.astype(np.float32))
+
+
+def score_maps(
+    layout: Layout, grid: Array, frame: Box, shapes: Sequence[Sequence[float]], over: Box, size: Size
+) -> Iterator[Array]:
+    """For each width and height, a map of `size` over a box: how well the layout fits when centred on each point."""
+    step = np.divide(over[2:], size)
+    shifts = np.round(layout.offsets * np.array(shapes)[:, None] / step).astype(int)
+    margin = np.abs(shifts).max(axis=(0, 1))
+    # One resampling takes each cell's likeness from the patches to the map, and to the margin that shifts reach.
+    cell = np.divide(frame[2:], grid.shape[1::-1])
+    origin = (np.subtract(over[:2], frame[:2]) + (0.5 - margin) * step) / cell - 0.5
+    to_grid = np.column_stack([np.diag(step / cell), origin])
+    likeness = (layout.vectors @ grid.reshape(-1, grid.shape[2]).T).reshape(-1, *grid.shape[:2])
+    flags, padded_size = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, (size + 2 * margin).tolist()
+    padded = [
+        cv2.warpAffine(each, to_grid, padded_size, flags=flags, borderMode=cv2.BORDER_REPLICATE) for each in likeness
+    ]
+    for shape_shifts in (shifts + margin).tolist():
+        total = np.zeros(size[::-1], np.float32)
+        for each, (x, y) in zip(padded, shape_shifts, strict=True):
+            total += each[y : y + size[1], x : x + size[0]]
+        yield total
+
+
+def correlation_map(template: Array, pixels: Array, frame: Box, shape: Sequence[float], over: Box, size: Size) -> Array:
+    """The same kind of map, of the correlation between a template stretched to `shape` and pixels over `frame`."""
+    pixel = np.divide(frame[2:], pixels.shape[1::-1])
+    stretched = np.round(shape / pixel).clip(1, pixels.shape[1::-1]).astype(int)
+    found = cv2.matchTemplate(
+        pixels, cv2.resize(template, stretched.tolist(), interpolation=cv2.INTER_AREA), cv2.TM_CCOEFF_NORMED
+    )
+    step = np.divide(over[2:], size)
+    origin = (np.subtract(over[:2], frame[:2]) + step / 2) / pixel - stretched / 2
+    to_found = np.column_stack([np.diag(step / pixel), origin])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(
+        np.nan_to_num(found).clip(-1, 1), to_found, size, flags=flags, borderMode=cv2.BORDER_REPLICATE
+    )
+
+
+def peaks(scores: Array, frame: Box, shape: Sequence[float], count: int) -> list[Fit]:
+    """The strongest local maxima of a map over `frame`, as boxes of that shape."""
+    rows, columns = np.nonzero(scores >= cv2.dilate(scores, np.ones((3, 3), np.uint8)))
+    best = np.argsort(-scores[rows, columns], kind="stable")[:count]
+    across, down = frame.w / scores.shape[1], frame.h / scores.shape[0]
+    return [
+        Fit(float(scores[y, x]), Box.around(frame.x + (x + 0.5) * across, frame.y + (y + 0.5) * down, *shape))
+        for y, x in zip(rows[best].tolist(), columns[best].tolist(), strict=True)
+    ]
