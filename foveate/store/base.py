@@ -1,0 +1,115 @@
+"""The fitted segment on disk. It is mapped into memory, so each version gets new files and is never edited."""
+
+import hashlib
+import json
+import shutil
+import uuid
+import zlib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import faiss
+import numpy as np
+
+from foveate.core.logs import log
+from foveate.store.segments import KINDS, Segment, Sorter
+from foveate.store.whitening import Whitening
+
+LAYOUT = 1
+"""Raise this when the files or the fit change: older bases are then rebuilt."""
+DIGEST_BYTES = 32
+
+
+class Base(NamedTuple):
+    name: str
+    segment: Segment
+    provisional: bool
+    """Fitted for a search in the middle of an update. The end of an update always replaces it."""
+
+
+class BaseFolder:
+    def __init__(self, index: Path, identity: str) -> None:
+        self.folder = index / "groups" / hashlib.sha256(identity.encode()).hexdigest()[:16]
+        self.manifest = self.folder / "current.json"
+
+    def load(self, held: Base | None = None) -> Base | None:
+        """The current base, which may be the one already held. None if it is missing, outdated or damaged."""
+        try:
+            manifest = json.loads(self.manifest.read_bytes())
+            folder = self.folder / Path(manifest["name"]).name
+            if manifest["layout"] != LAYOUT or not all(_intact(folder / f, s) for f, s in manifest["files"].items()):
+                raise ValueError("its files have changed")
+            if held and held.name == folder.name:
+                return held
+            return Base(folder.name, _read(folder), manifest["provisional"])
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
+            log.info("no usable groups", folder=str(self.folder), cause=str(error))
+            return None
+
+    def save(self, segment: Segment, provisional: bool) -> Base:
+        """Call this under the groups lock: it deletes every other version."""
+        folder = self.folder / uuid.uuid4().hex
+        for level in (self.folder.parent, self.folder, folder):
+            level.mkdir(mode=0o700, exist_ok=True)
+        try:
+            _write(segment, folder)
+            files = {file.name: _seal(file) for file in folder.iterdir()}
+            draft = folder / "manifest"
+            draft.touch(mode=0o600)
+            draft.write_text(
+                json.dumps({"layout": LAYOUT, "name": folder.name, "provisional": provisional, "files": files})
+            )
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        draft.replace(self.manifest)
+        for old in self.folder.iterdir():
+            if old.is_dir() and old != folder:
+                shutil.rmtree(old, ignore_errors=True)
+        return Base(folder.name, _read(folder), provisional)
+
+
+def _write(segment: Segment, folder: Path) -> None:
+    digests = np.frombuffer(b"".join(segment.digests), np.uint8)
+    arrays: dict[str, Any] = {"digests": digests, "counts": segment.counts, "lengths": segment.lengths}
+    for kind, (whitening, lists) in zip(KINDS, segment.sorters, strict=False):
+        arrays |= {f"{kind}_mean": whitening.mean, f"{kind}_matrix": whitening.matrix}
+        # Through a Python file, so that a full disk is an OSError.
+        with (folder / f"{kind}.faiss").open("wb") as file:
+            faiss.write_index(lists, faiss.PyCallbackIOWriter(file.write))
+    np.savez(folder / "arrays.npz", **arrays)
+
+
+def _read(folder: Path) -> Segment:
+    with np.load(folder / "arrays.npz") as arrays:
+        joined = arrays["digests"].tobytes()
+        digests = [joined[start : start + DIGEST_BYTES] for start in range(0, len(joined), DIGEST_BYTES)]
+        sorters = tuple(
+            Sorter(
+                Whitening(arrays[f"{kind}_mean"], arrays[f"{kind}_matrix"]),
+                faiss.read_index(str(folder / f"{kind}.faiss"), faiss.IO_FLAG_MMAP_IFC),
+            )
+            for kind in (KINDS if digests else ())
+        )
+        return Segment(digests, arrays["counts"], arrays["lengths"], sorters)
+
+
+def _seal(file: Path) -> dict[str, int]:
+    file.chmod(0o600)
+    return {"size": file.stat().st_size, "modified_ns": file.stat().st_mtime_ns, "crc": _checksum(file)}
+
+
+def _intact(file: Path, seal: dict[str, int]) -> bool:
+    """Reading a large file takes long, so only one that was touched or copied is checked in full."""
+    found = file.stat()
+    return found.st_size == seal["size"] and (
+        found.st_mtime_ns == seal["modified_ns"] or _checksum(file) == seal["crc"]
+    )
+
+
+def _checksum(file: Path) -> int:
+    crc = 0
+    with file.open("rb") as stream:
+        while block := stream.read(1 << 20):
+            crc = zlib.crc32(block, crc)
+    return crc

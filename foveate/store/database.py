@@ -1,0 +1,109 @@
+"""The SQLite file under the catalogue: its schema, format version, connections and failures."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from foveate.core.errors import StoreError
+
+FORMAT_VERSION = 1
+APPLICATION_ID = int.from_bytes(b"fove")
+SCHEMA = f"""
+CREATE TABLE collection (folder BLOB, revision INTEGER NOT NULL);
+INSERT INTO collection VALUES (NULL, 0);
+CREATE TABLE files (
+    path BLOB PRIMARY KEY, size INTEGER NOT NULL, modified_ns INTEGER NOT NULL, changed_ns INTEGER NOT NULL,
+    digest BLOB, problem TEXT
+) WITHOUT ROWID;
+CREATE INDEX files_by_digest ON files (digest);
+CREATE TABLE models (id INTEGER PRIMARY KEY, identity TEXT NOT NULL UNIQUE);
+CREATE TABLE encodings (
+    model INTEGER NOT NULL REFERENCES models, digest BLOB NOT NULL,
+    width INTEGER NOT NULL, height INTEGER NOT NULL, has_gist INTEGER NOT NULL, geometry BLOB NOT NULL,
+    dtype TEXT NOT NULL, length INTEGER NOT NULL, descriptors BLOB NOT NULL, columns INTEGER NOT NULL, regions BLOB,
+    UNIQUE (model, digest)
+);
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+"""
+
+
+class Database:
+    """Lends each caller a connection of its own, so any thread may use it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.path = folder / "catalogue.sqlite"
+        self._idle: list[sqlite3.Connection] = []
+        with self.explained():
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # SQLite gives its side files the mode of this one. An existing file must not be opened here:
+            # closing it would drop the locks of every connection in the process.
+            with suppress(FileExistsError):
+                os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
+            with self.lock("create"), self.connection() as db:
+                self._prepare(db)
+
+    @contextmanager
+    def connection(self) -> Iterator[sqlite3.Connection]:
+        with self.explained():
+            try:
+                db = self._idle.pop()
+            except IndexError:
+                db = sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
+            try:
+                yield db
+            finally:
+                self._idle.append(db)
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """Write all or nothing, and let readers know that something changed."""
+        with self.connection() as db, db:
+            db.execute("BEGIN IMMEDIATE")
+            yield db
+            db.execute("UPDATE collection SET revision = revision + 1")
+
+    def lock(self, purpose: str) -> FileLock:
+        """A lock across threads and processes, which a killed holder gives up."""
+        return FileLock(self.folder / f"{purpose}.lock", mode=0o600)
+
+    def copy_to(self, file: Path) -> None:
+        with self.connection() as db, closing(sqlite3.connect(file)) as copy:
+            db.backup(copy)
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.OperationalError, OSError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise StoreError(f"cannot use the index in {self.folder}: {cause}. What it holds is kept") from error
+        except sqlite3.DatabaseError as error:
+            raise self.damaged(error) from error
+
+    def damaged(self, cause: object) -> StoreError:
+        return StoreError(
+            f"the catalogue {self.path} is damaged ({cause}). It is left as it is: "
+            "restore it from a backup, or move it away to index afresh"
+        )
+
+    def _prepare(self, db: sqlite3.Connection) -> None:
+        version, owner = (db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("user_version", "application_id"))
+        if not version and not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+            db.executescript(f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {SCHEMA} COMMIT;")
+        elif owner != APPLICATION_ID:
+            raise StoreError(f"{self.path} is not a foveate catalogue. Name another index folder")
+        elif version > FORMAT_VERSION:
+            raise StoreError(
+                f"the index in {self.folder} has the newer format {version}, "
+                f"and this foveate reads up to {FORMAT_VERSION}. Upgrade foveate"
+            )
