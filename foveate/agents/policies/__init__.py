@@ -1,0 +1,1 @@
+"""The built-in policies. They see exactly what a plug-in sees."""

@@ -1,0 +1,55 @@
+"""Recognition at the fovea, for every policy that brings none of its own."""
+
+import numpy as np
+
+from foveate.agents.confirmation import confirm
+from foveate.agents.templates import close_layout, close_size, field_layout, latest_pixels, size_penalty
+from foveate.agents.view import Find, Fovea, Glimpse, Target, View
+from foveate.core.boxes import Box
+from foveate.vision.layouts import Layout, correlation_map, score_maps
+
+ACCEPT = 0.5
+SHARP_SPANS = (1.4, 12.0)
+"""A field that shows the aim fewer or more patches wide than this is no good for recognition."""
+SCALES = 1.09 ** np.arange(-2, 3)
+MAP = (21, 21)
+DETAIL = 64
+# Pixels place a box more finely than patches can, but say less about what is in it.
+PLACING, JUDGING = 0.15, 0.04
+
+
+def recognise(view: View, fovea: Fovea) -> list[Find]:
+    """Fit the target's layout of learned features, and its pixels, near the aim. In a search's hit, confirm it."""
+    target, aim = view.target, fovea.aim
+    if target is None:
+        return []
+    if target.confirming:
+        return confirm(target, view, fovea)
+    layout, (frame, grid) = _features(target, view, fovea)
+    near, centres = fovea.centre(2), fovea.centre(0.9)
+    pixels = fovea.pixels((DETAIL, DETAIL), near)
+    shapes = [aim.grown(scale)[2:] for scale in SCALES]
+    fits = np.array(list(score_maps(layout, grid, frame, shapes, centres, MAP)))
+    fits -= np.array([size_penalty(target, view.size, w * h) for w, h in shapes])[:, None, None]
+    correlations = np.array(
+        [correlation_map(latest_pixels(target), pixels, near, shape, centres, MAP) for shape in shapes]
+    )
+    best = np.unravel_index((fits + PLACING * correlations).argmax(), fits.shape)
+    x, y = centres[:2] + (np.array(best[:0:-1]) + 0.5) * centres[2:] / MAP
+    score = float(np.clip((1 - JUDGING) * fits[best] + JUDGING * correlations[best], 0, 1))
+    return [Find(Box.around(x, y, *shapes[best[0]]), score, score >= ACCEPT)]
+
+
+def _features(target: Target, view: View, fovea: Fovea) -> tuple[Layout, Glimpse]:
+    """The finest field already seen, if it shows the aim well enough. Otherwise the fovea is encoded afresh."""
+    model, aim = view.dense_model, fovea.aim
+    inside = fovea.centre(1)
+    usable = [
+        glimpse
+        for glimpse in view.glimpses
+        if glimpse.box.shared_area(inside) == inside.area and SHARP_SPANS[0] <= glimpse.span(aim) <= SHARP_SPANS[1]
+    ]
+    if usable:
+        return field_layout(target, model), max(usable, key=lambda glimpse: glimpse.span(aim))
+    pixels = fovea.pixels(close_size(fovea.box, aim, model.patch))
+    return close_layout(target, model), Glimpse(fovea.box, model.grid(pixels))

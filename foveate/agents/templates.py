@@ -1,0 +1,76 @@
+"""What an explorer remembers of its target, and how large it expects it to be."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from foveate.agents.view import CONTEXT, Sample, Target, surroundings
+from foveate.core.arrays import Array
+from foveate.core.boxes import Box, Size
+from foveate.core.model import DenseModel
+from foveate.vision.grids import grid_size
+from foveate.vision.layouts import Layout, layout_of
+from foveate.vision.pictures import fitted
+
+FIELD_PATCHES = 640
+FIELD_SPAN = 2.0
+"""Where a field is narrowed to suit a small target, the target is this many patches wide in it."""
+LEAST_SPAN = 1.0
+CLOSE_SPAN = 4.0
+PIXELS_SIDE = 64
+SIZE_PENALTY, MOST_SIZE_PENALTY = 0.25, 0.15
+
+
+def close_size(frame: Box, thing: Box, patch: int) -> Size:
+    """The size at which a close look sees a frame round a thing."""
+    return grid_size(
+        frame[2:], min(max(CLOSE_SPAN**2 * frame.area / thing.area, 36), (CLOSE_SPAN * CONTEXT) ** 2), patch
+    )
+
+
+def field_layout(target: Target, model: DenseModel) -> Layout:
+    """Features depend on their context, so the target is seen within its picture, as it will be in a field."""
+
+    def look(sample: Sample) -> tuple[Box, Size]:
+        frame = Box(0, 0, *sample.picture.size)
+        if FIELD_PATCHES * sample.box.area / frame.area < LEAST_SPAN**2:
+            frame = surroundings(sample.box, sample.picture.size, math.sqrt(FIELD_PATCHES) / FIELD_SPAN)
+        if sample.box.area > frame.area / 2:
+            return frame, close_size(frame, sample.box, model.patch)
+        return frame, grid_size(frame[2:], FIELD_PATCHES, model.patch)
+
+    return target.learn(field_layout, lambda: _layout(target, model, look))
+
+
+def close_layout(target: Target, model: DenseModel) -> Layout:
+    def look(sample: Sample) -> tuple[Box, Size]:
+        frame = surroundings(sample.box, sample.picture.size)
+        return frame, close_size(frame, sample.box, model.patch)
+
+    return target.learn(close_layout, lambda: _layout(target, model, look))
+
+
+def latest_pixels(target: Target) -> Array:
+    picture, box = target.samples[-1]
+    return target.learn(latest_pixels, lambda: picture.view(fitted(box[2:], PIXELS_SIDE), box))
+
+
+def expected_boxes(target: Target, scene: Size) -> list[Box]:
+    """The target at its own size in pixels, and at its own share of the picture."""
+    picture, box = target.samples[-1]
+    return [box, box.grown(math.sqrt(scene[0] * scene[1] / (picture.size[0] * picture.size[1])))]
+
+
+def size_penalty(target: Target, scene: Size, area: float) -> float:
+    """Features say little about exact size, so the expected sizes are mildly favoured."""
+    surprise = min(abs(math.log(area / box.area)) / 2 for box in expected_boxes(target, scene))
+    return MOST_SIZE_PENALTY * math.tanh(SIZE_PENALTY * surprise / MOST_SIZE_PENALTY)
+
+
+def _layout(target: Target, model: DenseModel, look: Callable[[Sample], tuple[Box, Size]]) -> Layout:
+    layouts = []
+    for sample in target.samples:
+        frame, size = look(sample)
+        layouts.append(layout_of(target.grid(model, sample.picture.view(size, frame)), frame, sample.box))
+    return Layout(layouts[0].offsets, np.mean([layout.vectors for layout in layouts], axis=0))

@@ -1,0 +1,1 @@
+"""Turns a name into a model or a policy."""

@@ -1,0 +1,127 @@
+"""Finding a plug-in's class, and making one with checked parameters."""
+
+import hashlib
+import importlib
+import inspect
+import sys
+import threading
+import types
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from foveate.agents.guard import blamed_on, name_of
+from foveate.core.errors import FoveateError, ModelError, PolicyError, unknown
+from foveate.core.model import Model, offers
+from foveate.plugins.signature import typed_arguments
+
+Kind: TypeAlias = Literal["model", "emission", "coordinator", "explorer"]
+Spec: TypeAlias = str | Mapping[str, Any] | object
+"""A name, `module:Class` or `file.py:Class`; a mapping of `name` and parameters; a class; or an object."""
+
+METHODS: dict[Kind, tuple[str, ...]] = {
+    "model": ("scanpath", "vectors"),
+    "emission": ("fire",),
+    "coordinator": ("start", "hear"),
+    "explorer": ("saccade",),
+}
+DEFAULTS: dict[Kind, str] = {
+    "model": "dinov2",
+    "emission": "fire-time",
+    "coordinator": "rank-order",
+    "explorer": "guided",
+}
+FILE_MODULES = "foveate_plugin_"
+_importing = threading.RLock()
+
+
+@cache
+def installed(kind: Kind) -> dict[str, EntryPoint]:
+    """By name. No other package can take a built-in's name."""
+    found = sorted(entry_points(group=f"foveate.{kind}s"), key=lambda entry: entry.module.startswith("foveate."))
+    return {entry.name: entry for entry in found}
+
+
+def resolve(kind: Kind, spec: Spec) -> Any:
+    """The plug-in that a spec describes."""
+    arguments: dict[str, Any] = {}
+    if isinstance(spec, Mapping):
+        arguments = dict(spec)
+        spec = arguments.pop("name", DEFAULTS[kind])
+    label = spec if isinstance(spec, str) else getattr(spec, "__name__", name_of(spec))
+    plugin = find_class(kind, spec) if isinstance(spec, str) else spec
+    if missing := [method for method in METHODS[kind] if not callable(getattr(plugin, method, None))]:
+        raise refusal(kind)(f"{label} is no {kind}: it lacks the method {' and '.join(missing)}")
+    if not inspect.isclass(plugin):
+        if arguments:
+            raise refusal(kind)(f"{label} is already made, so it takes no parameters")
+        return plugin
+    try:
+        return plugin(**typed_arguments(plugin, arguments))
+    except Exception as error:
+        cause = str(error) if isinstance(error, FoveateError) else f"{type(error).__name__}: {error}"
+        raise refusal(kind)(f"{kind} {label}: {cause}") from error
+
+
+def find_class(kind: Kind, name: str) -> Any:
+    place, colon, attribute = name.rpartition(":")
+    if not colon and name not in installed(kind):
+        hint = f". For a class in a file, write {name}:ClassName" if name.endswith(".py") else ""
+        raise refusal(kind)(unknown(kind, name, installed(kind)) + hint)
+    if not colon:
+        with blamed_on(installed(kind)[name], f"load of {name}", refusal(kind)):
+            return installed(kind)[name].load()
+    module = import_place(place, refusal(kind))
+    if not hasattr(module, attribute):
+        own = [
+            key for key, value in vars(module).items() if inspect.isclass(value) and value.__module__ == module.__name__
+        ]
+        raise refusal(kind)(f"{place}: {unknown('class', attribute, own)}")
+    return getattr(module, attribute)
+
+
+def import_place(place: str, error_type: type[FoveateError]) -> types.ModuleType:
+    """Import a module, or run a Python file."""
+    try:
+        return _run_file(Path(place).expanduser()) if place.endswith(".py") else importlib.import_module(place)
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
+        raise error_type(f"cannot load {place}: {cause}") from error
+
+
+def needs_of(policy: object) -> list[str]:
+    """What it declares. An explorer that leaves recognition to the agent needs a grid for that."""
+    declared = getattr(policy, "needs", ())
+    implied = ["grid"] if hasattr(policy, "saccade") and not hasattr(policy, "recognise") else []
+    return list(dict.fromkeys([*([declared] if isinstance(declared, str) else declared), *implied]))
+
+
+def require(policy: object, model: Model) -> None:
+    """Refuse a pairing that cannot work."""
+    if missing := [need for need in needs_of(policy) if need not in offers(model)]:
+        raise PolicyError(
+            f"{name_of(policy)} needs {' and '.join(missing)} of its model, "
+            f"but {name_of(model)} offers only {', '.join(sorted(offers(model)))}"
+        )
+
+
+def refusal(kind: Kind) -> type[FoveateError]:
+    return ModelError if kind == "model" else PolicyError
+
+
+def _run_file(file: Path) -> types.ModuleType:
+    """Named after its content and compiled from it, so that an edit is never missed."""
+    source = file.read_bytes()
+    name = FILE_MODULES + hashlib.sha256(source).hexdigest()[:16]
+    with _importing:
+        if name not in sys.modules:
+            sys.modules[name] = module = types.ModuleType(name)
+            module.__file__ = str(file.resolve())
+            try:
+                exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))
+            except BaseException:
+                del sys.modules[name]
+                raise
+        return sys.modules[name]
