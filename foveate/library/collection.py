@@ -1,0 +1,157 @@
+"""A folder of images and its index."""
+
+import asyncio
+import hashlib
+import os
+import threading
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Self, Unpack
+
+from filelock import Timeout
+
+from foveate.core.cores import cores
+from foveate.core.errors import InputError
+from foveate.core.logs import log
+from foveate.core.places import cache_folder
+from foveate.library.blocking import last_of, wait_for
+from foveate.library.cluster import cluster_encoder
+from foveate.library.indexing import Encoder, Progress, Update, UpdateReport
+from foveate.library.results import SearchResult
+from foveate.library.searching import BoxLike, QueryLike, Request, Searchable, SearchOptions, whole_number
+from foveate.library.seeing import encode_files
+from foveate.plugins.identity import identity
+from foveate.plugins.registry import Spec, resolve
+from foveate.store.catalogue import Catalogue
+from foveate.store.database import Database
+from foveate.store.groups import Groups
+
+
+class Collection:
+    """Searches the images under `folder`. One Collection is safe across tasks and threads.
+
+    The index lives in `index`, or else in the user's cache folder. `threads` limits the cores that are used.
+    """
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        index: str | os.PathLike[str] | None = None,
+        model: Spec = "dinov2",
+        threads: int | None = None,
+    ) -> None:
+        self.folder = Path(folder).expanduser().resolve()
+        if not self.folder.is_dir():
+            raise InputError(f"{folder} is not a folder" if self.folder.exists() else f"there is no folder {folder}")
+        self.model = resolve("model", model)
+        self.threads = None if threads is None else whole_number("threads", threads, 1)
+        named = cache_folder() / "indexes" / hashlib.sha256(os.fsencode(self.folder)).hexdigest()[:20]
+        self.index = Path(named if index is None else index).expanduser().resolve()
+        if self.index == self.folder:
+            raise InputError(f"the index needs a folder of its own, not the photos' folder {folder}")
+        self._catalogue = Catalogue(Database(self.index), identity("model", self.model))
+        self._groups = Groups(self._catalogue, self.model)
+
+    def update(self, progress: Progress | None = None, ray: str | None = None, refit: bool = False) -> UpdateReport:
+        """Encode what is new or changed. `ray` is `local`, or the address of a Ray cluster to encode on.
+
+        A large collection refits its groups only after many changes. `refit` does so after any, so that
+        results depend on the images alone and not on the order in which they came.
+        """
+        return self._update(progress, ray, refit, threading.Event())
+
+    async def aupdate(
+        self, progress: Progress | None = None, ray: str | None = None, refit: bool = False
+    ) -> UpdateReport:
+        """As `update`. `progress` is called from another thread. Cancelling keeps what is done."""
+        stop = threading.Event()
+        work = asyncio.ensure_future(asyncio.to_thread(self._update, progress, ray, refit, stop))
+        try:
+            return await asyncio.shield(work)
+        finally:
+            stop.set()
+            await asyncio.wait([work])
+
+    def search(self, query: QueryLike, box: BoxLike | None = None, **options: Unpack[SearchOptions]) -> SearchResult:
+        """Find the images most like `query`, or most like the thing in its `box`."""
+        return wait_for(last_of(self._request(query, box, options).run(streaming=False)))
+
+    async def asearch(
+        self, query: QueryLike, box: BoxLike | None = None, **options: Unpack[SearchOptions]
+    ) -> SearchResult:
+        request = await asyncio.to_thread(self._request, query, box, options)
+        return await last_of(request.run(streaming=False))
+
+    async def stream(
+        self, query: QueryLike, box: BoxLike | None = None, **options: Unpack[SearchOptions]
+    ) -> AsyncGenerator[SearchResult, None]:
+        """Ever better results. The last is what `search` returns."""
+        request = await asyncio.to_thread(self._request, query, box, options)
+        async with aclosing(request.run(streaming=True)) as results:
+            async for result in results:
+                yield result
+
+    def check(self, query: QueryLike, box: BoxLike | None = None, **options: Unpack[SearchOptions]) -> None:
+        """Raise whatever `search` would over these arguments, before a long update rather than after it."""
+        self._request(query, box, options)
+
+    def images(self) -> list[Path]:
+        """The files that a search can find, in order."""
+        return list(self.contents())
+
+    def contents(self) -> dict[Path, bytes]:
+        """The same files, each with the SHA-256 of its content."""
+        return {self.folder / os.fsdecode(path): digest for path, digest in self._catalogue.images()}
+
+    def prune(self) -> int:
+        """Delete the encodings of files that were missing at the last update. Returns how many."""
+        with self._alone(threading.Event()):
+            return self._catalogue.prune()
+
+    def close(self) -> None:
+        self._catalogue.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        self.close()
+
+    def _request(self, query: QueryLike, box: BoxLike | None, options: SearchOptions) -> Request:
+        source = Searchable(self.folder, self.model, self._catalogue, self._groups, self.threads)
+        return Request(source, query, box, options)
+
+    def _update(self, progress: Progress | None, ray: str | None, refit: bool, stop: threading.Event) -> UpdateReport:
+        local = Encoder(partial(encode_files, self.model), self.threads or cores())
+        with cluster_encoder(ray, self.model) if ray else nullcontext(local) as encoder, self._alone(stop):
+            if stop.is_set():
+                return UpdateReport()
+            report = Update(self.folder, self._catalogue, encoder, stop).run(progress)
+            if not stop.is_set():
+                self._groups.settle(refit)
+            return report
+
+    @contextmanager
+    def _alone(self, stop: threading.Event) -> Iterator[None]:
+        """A second indexer waits for the first, and then finds little left to do."""
+        lock, waited = self._catalogue.database.lock("update"), False
+        while not lock.is_locked and not stop.is_set():
+            with self._catalogue.database.explained():
+                try:
+                    lock.acquire(timeout=0.5)
+                except Timeout:
+                    if not waited:
+                        log.warning("waiting for another update of this index to finish")
+                    waited = True
+        try:
+            yield
+        finally:
+            lock.release()

@@ -1,0 +1,118 @@
+"""CSV files as spreadsheets save them, and CSV that is safe to open in one."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from foveate.core.errors import InputError
+
+MOST_BYTES = 256 << 20
+HEADER_WITHIN = 20
+BOX = ("x", "y", "w", "h")
+SYNONYMS = {"width": "w", "height": "h", "filename": "file", "file_name": "file", "path": "file"}
+
+
+def read_text(file: Path, most_bytes: int = MOST_BYTES) -> str:
+    try:
+        if not file.is_file():
+            raise InputError(f"there is no file {file}")
+        if file.stat().st_size > most_bytes:
+            raise InputError(f"{file} is over the limit of {most_bytes >> 20} MiB")
+        return file.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8") from None
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror}") from error
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str
+    """The file and line, for messages."""
+    cells: dict[str, str]
+    decimal_comma: bool = False
+    """The file's separator is not a comma, so a comma may be its decimal mark."""
+
+    def text(self, column: str) -> str:
+        if not self.cells.get(column):
+            raise InputError(f"{self.place}: `{column}` is empty")
+        return self.cells[column]
+
+    def file(self, column: str = "file") -> str:
+        return self.text(column).replace("\\", "/").removeprefix("./")
+
+    def number(self, column: str) -> float:
+        text = self.text(column)
+        marks = "[.,]" if self.decimal_comma else ","
+        if re.fullmatch(rf"[1-9]\d{{0,2}}{marks}\d{{3}}", text):
+            raise InputError(
+                f"{self.place}: `{column}` is {text}, which may be thousands or decimals. Drop the mark or a digit"
+            )
+        try:
+            if math.isfinite(value := float(text.replace(",", "."))):
+                return value
+        except ValueError:
+            pass
+        raise InputError(f"{self.place}: `{column}` must be a number, not {text!r}")
+
+    def box(self) -> tuple[float, ...] | None:
+        return tuple(map(self.number, BOX)) if any(self.cells.get(column) for column in BOX) else None
+
+
+def read_table(file: Path, required: Sequence[str]) -> list[Row]:
+    """The rows under the first line that names the required columns, whatever its separator and letter case."""
+    text = read_text(file)
+    try:
+        separator, header_line, header = _header(file, text, required)
+        rows = []
+        for line, cells in _records(text, separator):
+            if line > header_line and any(cells) and _names(cells) != header:
+                if any(cells[len(header) :]):
+                    raise InputError(
+                        f"{file}, line {line}: it has more cells than the header. Quote any that holds {separator!r}"
+                    )
+                rows.append(Row(f"{file}, line {line}", dict(zip(header, cells, strict=False)), separator != ","))
+    except csv.Error as error:
+        raise InputError(f"{file} is not valid CSV: {error}") from error
+    if not rows:
+        raise InputError(f"{file} has no rows under its header")
+    return rows
+
+
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    out = io.StringIO()
+    csv.writer(out).writerows(
+        ["'" + cell if isinstance(cell, str) and is_formula(cell) else cell for cell in row] for row in rows
+    )
+    return out.getvalue()
+
+
+def is_formula(cell: str) -> bool:
+    return cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
+
+
+def _header(file: Path, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
+    for line, typed in enumerate(text.split("\n", HEADER_WITHIN)[:HEADER_WITHIN], 1):
+        for separator in ",;\t|":
+            names = _names(next(csv.reader([typed], delimiter=separator, skipinitialspace=True), []))
+            if set(required) <= set(names):
+                if repeated := {name for name in names if name and names.count(name) > 1}:
+                    raise InputError(f"{file}, line {line}: the column `{min(repeated)}` appears twice")
+                return separator, line, names
+    raise InputError(f"{file} needs a header row with the columns {', '.join(required)}")
+
+
+def _names(cells: Sequence[str]) -> list[str]:
+    plain = ("_".join(cell.lower().split()) for cell in cells)
+    return [SYNONYMS.get(name, name) for name in plain]
+
+
+def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    for cells in reader:
+        yield reader.line_num, [cell.strip() for cell in cells]
