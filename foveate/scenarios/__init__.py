@@ -1,0 +1,1 @@
+"""Studies described in YAML: their schema, data, runner, metrics and report."""

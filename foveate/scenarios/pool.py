@@ -1,0 +1,50 @@
+"""Worker processes. Only a process can be stopped when a policy never finishes."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, wait
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from loky import ProcessPoolExecutor
+
+from foveate.scenarios.records import Record, Task
+from foveate.scenarios.worker import Site, perform
+
+
+class Pool(NamedTuple):
+    send: Callable[[Task], Future[Record]]
+    size: int
+
+
+@contextmanager
+def local_pool(site: Site, jobs: int) -> Iterator[Pool]:
+    with workers(jobs) as executor:
+        yield Pool(lambda task: executor.submit(perform, site, task), jobs)
+
+
+@contextmanager
+def workers(count: int) -> Iterator[Executor]:
+    """loky needs no main guard, and can send a class that was defined in a script or notebook."""
+    executor = ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),))
+    try:
+        # Starting up should not count against the first task's time.
+        wait([executor.submit(os.getpid) for _ in range(count)])
+        yield executor
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+def _follow(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and end if it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,106 @@
+"""report.html: one file, with nothing to fetch."""
+
+from typing import Any
+
+import numpy as np
+
+from foveate.core.errors import InputError
+from foveate.library.pages import data_uri, figure, render
+from foveate.library.seeing import scanpath
+from foveate.scenarios.dataset import Case
+from foveate.scenarios.figures import draw_figures
+from foveate.scenarios.journal import Journal
+from foveate.scenarios.records import Record
+from foveate.scenarios.study import Study
+from foveate.scenarios.summary import Tally
+
+HEADLINES = ("map", "ap", "auc", "sequence", "first_on_target", "fixations", "foas")
+EXTREMES, HITS_SHOWN, PATH_SHOWN, THUMBNAIL = 3, 5, 10, 300
+
+
+def headline_metric(summary: dict[str, Any]) -> str:
+    return next(metric for metric in HEADLINES if metric in summary["configurations"][0]["metrics"])
+
+
+def number(value: float, signed: bool = False) -> str:
+    return format(
+        value, ("+" if signed else "") + (".3f" if abs(value) < 10 else ".1f" if abs(value) < 1000 else ".0f")
+    )
+
+
+def write_report(study: Study, journal: Journal, tallies: list[Tally], summary: dict[str, Any]) -> None:
+    headline, first = headline_metric(summary), study.all_runs()[0]
+    figures = draw_figures(summary, tallies, headline, journal.record(first.key, 0).trace)
+    for drawn in figures:
+        journal.output(f"figures/{drawn.name}.svg").write_bytes(drawn.svg)
+    totals, counts = tallies[0].sums[headline]
+    scored = np.flatnonzero(counts)
+    values = totals[scored] / counts[scored]
+    order = np.argsort(-values, kind="stable")
+    extremes = {"Best": order[:EXTREMES], "Worst": order[EXTREMES:][::-1][:EXTREMES]}
+    stories = {
+        title: [
+            (
+                study.data.cases[place],
+                values[rank],
+                _pictures(study, study.data.cases[place], journal.record(first.key, place)),
+            )
+            for rank, place in zip(ranks, scored[ranks].tolist(), strict=True)
+        ]
+        for title, ranks in extremes.items()
+    }
+    page = render(
+        "report.html",
+        "foveate.scenarios",
+        summary=summary,
+        metrics=list(dict.fromkeys(metric for each in summary["configurations"] for metric in each["metrics"])),
+        differences={
+            each["label"]: each["metrics"]
+            for each in summary["differences"]
+            if each["minus"] == first.configuration.label
+        },
+        figures=[(drawn, data_uri(drawn.svg, "image/svg+xml")) for drawn in figures],
+        headline=headline,
+        stories=stories,
+        notes=study.data.notes,
+        number=number,
+    )
+    journal.output("report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
+
+
+def _pictures(study: Study, case: Case, record: Record) -> list[tuple[dict[str, Any], str, bool | None]]:
+    """Each picture of a case, with its caption, and whether it is right."""
+    folder, own_box = study.data.images.folder, [case.box] if case.box else []
+    if study.scenario.task == "search":
+        truth = study.data.truth.labelled[case.label]
+        shown: list[tuple[str, Any, str, bool | None]] = [(case.image, own_box, "query", None)]
+        shown += [
+            (name, [box] if box else [], f"{score:.3f}", right) for name, score, box, right in record.hits[:HITS_SHOWN]
+        ]
+        return [
+            (
+                figure(folder / name, boxes, THUMBNAIL) | {"truth": truth.get(name, []), "path": _path(study, name)},
+                caption,
+                right,
+            )
+            for name, boxes, caption, right in shown
+        ]
+    finds = [box for _, _, box, _ in record.hits[: max(len(case.targets), 1)] if box]
+    scene = figure(folder / case.image, finds, 2 * THUMBNAIL) | {
+        "truth": case.targets,
+        "path": [f[:2] for f in record.fixations],
+    }
+    pictures: list[tuple[dict[str, Any], str, bool | None]] = [(scene, f"{len(record.fixations)} fixations", None)]
+    if case.source:
+        pictures.insert(0, (figure(folder / case.source, own_box, THUMBNAIL), "target", None))
+    for gaze in study.data.truth.gazes.get(case.image, [])[:2]:
+        pictures.append((figure(folder / case.image, [], THUMBNAIL) | {"path": gaze}, "a viewer", None))
+    return pictures
+
+
+def _path(study: Study, name: str) -> list[tuple[float, float]]:
+    try:
+        path = scanpath(study.data.images.folder / name, study.plan.configurations[0].options["model"])
+    except InputError:
+        return []
+    return [(foa.x, foa.y) for foa in path.foas[:PATH_SHOWN]]

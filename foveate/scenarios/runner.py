@@ -1,0 +1,125 @@
+"""Running a scenario from start to report."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from foveate.core.cores import cores
+from foveate.core.errors import FoveateError, InputError, PolicyError
+from foveate.core.logs import log
+from foveate.library.cluster import connected
+from foveate.library.collection import Collection
+from foveate.library.indexing import Progress
+from foveate.library.searching import whole_number
+from foveate.plugins.registry import METHODS
+from foveate.scenarios.dataset import load_dataset
+from foveate.scenarios.journal import Journal, check_output_folder, open_journal
+from foveate.scenarios.outputs import write_outputs
+from foveate.scenarios.plan import describe, make_plan
+from foveate.scenarios.pool import Pool, local_pool
+from foveate.scenarios.records import Record
+from foveate.scenarios.study import Run, Study
+from foveate.scenarios.worker import Site
+
+Bars = Callable[[str, str], AbstractContextManager[Progress]]
+"""Given what is being done and its unit, opens a progress bar."""
+NOTES_SHOWN = 10
+
+
+def run(
+    scenario: str | os.PathLike[str] | Mapping[str, Any],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    jobs: int = 1,
+    overrides: Mapping[str, Any] | None = None,
+    index: str | os.PathLike[str] | None = None,
+    ray: str | None = None,
+    bars: Bars | None = None,
+) -> dict[str, Any]:
+    """Run a scenario file, or the same as a mapping, and return its summary. Finished work in `out` is reused.
+
+    `overrides` sets keys such as `model.size`. A plug-in may be given there as an object.
+    """
+    jobs = whole_number("jobs", jobs, 1)
+    plan = make_plan(scenario, overrides or {})
+    folder = output_folder(plan.document.name, out)
+    check_output_folder(folder)
+    study = Study(plan, load_dataset(plan))
+    bars = bars or (lambda doing, unit: nullcontext(lambda done, total: None))
+    with connected(ray) if ray else nullcontext(), open_journal(folder) as journal:
+        site = Site(study.data.images.folder, _encode(study, index, ray, bars), max(cores() // jobs, 1))
+        notes = study.data.notes
+        for note in notes[:NOTES_SHOWN] + [f"and {len(notes) - NOTES_SHOWN} more notes"] * (len(notes) > NOTES_SHOWN):
+            log.warning(note)
+        total = len(study.all_runs()) * len(study.data.cases)
+        done = sum(len(journal.done(each.key)) for each in study.all_runs())
+        if done < total:
+            with _pool(study, site, jobs, ray) as pool, bars("Running", "cases") as progress:
+                for count, _ in enumerate(_work(study, pool, journal), done + 1):
+                    progress(min(count, total), total)
+        return write_outputs(study, journal)
+
+
+def output_folder(scenario: str | os.PathLike[str], out: str | os.PathLike[str] | None) -> Path:
+    return Path(out) if out is not None else Path("runs") / Path(scenario).stem
+
+
+def _pool(study: Study, site: Site, jobs: int, ray: str | None) -> AbstractContextManager[Pool]:
+    if not ray:
+        return local_pool(site, jobs)
+    from foveate.scenarios.remote import cluster_pool
+
+    return cluster_pool(study, site)
+
+
+def _encode(study: Study, index: str | os.PathLike[str] | None, ray: str | None, bars: Bars) -> Path | None:
+    """Index once for each distinct model. Returns the index's folder."""
+    if study.scenario.task != "search":
+        return None
+    models = {each.identities["model"]: each.options["model"] for each in study.plan.configurations}
+    for model in models.values():
+        with Collection(study.data.images.folder, index, model) as photos, bars("Indexing", "images") as progress:
+            skipped = photos.update(progress, ray, refit=True).skipped
+    study.data.notes += [f"{path.relative_to(photos.folder)} can never be found: {reason}" for path, reason in skipped]
+    return photos.index
+
+
+def _work(study: Study, pool: Pool, journal: Journal) -> Iterator[None]:
+    """Yield as each case is finished and kept. Only as many are sent as there are workers, so each starts at once."""
+    waiting = (
+        (each, place)
+        for each in study.all_runs()
+        for place in sorted(set(range(len(study.data.cases))) - journal.done(each.key))
+    )
+    flying: dict[Future[Record], tuple[Run, int, float]] = {}
+    limit = study.scenario.timeout_s
+    while True:
+        while len(flying) < pool.size and (job := next(waiting, None)):
+            flying[pool.send(study.task(*job))] = *job, time.monotonic()
+        if not flying:
+            return
+        oldest = next(iter(flying.values()))
+        finished = wait(flying, max(oldest[2] + limit - time.monotonic(), 0), FIRST_COMPLETED).done
+        if not finished:
+            raise _failure(study, *oldest[:2], f"it did not finish within timeout_s, {limit:g} seconds")
+        for future in sorted(finished, key=lambda future: future.exception() is not None):
+            each, place, _ = flying.pop(future)
+            try:
+                journal.add(each.key, place, future.result())
+            except FoveateError as error:
+                raise _failure(study, each, place, str(error), type(error)) from error
+            except BrokenExecutor as error:
+                raise _failure(study, each, place, "its worker process died") from error
+            yield
+
+
+def _failure(study: Study, each: Run, place: int, cause: str, kind: type[FoveateError] = PolicyError) -> FoveateError:
+    options = each.configuration.options
+    cast = ", ".join(f"{key} {describe(value)}" for key, value in options.items() if key in METHODS)
+    return (InputError if issubclass(kind, InputError) else kind)(
+        f"on {study.data.cases[place]}, with {cast} and seed {each.seed}: {cause}. Finished results are kept"
+    )
