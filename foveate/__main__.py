@@ -1,0 +1,3 @@
+from foveate.cli.main import main
+
+main()

@@ -1,0 +1,188 @@
+"""Commands on a folder of images."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+import foveate
+from foveate.cli import options as shared
+from foveate.cli.output import counted, print_json, print_table, progress_bar, remark, remark_skipped, shown
+from foveate.core.errors import InputError
+
+if TYPE_CHECKING:
+    from foveate import Collection, Hit, SearchResult, UpdateReport
+
+COUNTS = ("added", "changed", "moved", "removed", "unchanged", "encoded")
+
+
+def index(
+    folder: shared.Folder,
+    index: shared.Index = None,
+    model: shared.Model = "dinov2",
+    settings: shared.Settings = None,
+    threads: shared.Threads = None,
+    ray: shared.Ray = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Encode the images that are new or changed."""
+    with foveate.Collection(folder, index, threads=threads, **shared.specs(settings, model=model)) as photos:
+        report = _update(photos, ray)
+    if as_json:
+        skipped = [{"path": str(path), "reason": reason} for path, reason in report.skipped]
+        print_json(vars(report) | {"skipped": skipped, "index": str(photos.index)})
+    else:
+        print(", ".join(f"{getattr(report, name)} {name}" for name in COUNTS) + f", {len(report.skipped)} skipped")
+
+
+def prune(folder: shared.Folder, index: shared.Index = None) -> None:
+    """Delete the encodings of files that were missing at the last update."""
+    with foveate.Collection(folder, index) as photos:
+        print(f"Deleted {counted(photos.prune(), 'encoding')}.")
+
+
+def search(
+    folder: shared.Folder,
+    query: Annotated[Path | None, Argument(metavar="QUERY", help="The image to look for.")] = None,
+    box: shared.BoxText = None,
+    top: Annotated[int | None, Option(metavar="N", help="How many hits.  [default: 10]")] = None,
+    every: Annotated[bool, Option("--all", help="Every hit above the threshold.")] = False,
+    min_score: Annotated[float | None, Option(metavar="S", help="Leave out hits below this score.")] = None,
+    refine: Annotated[
+        int | None, Option(metavar="N", help="Send explorers into the first N hits.  [default: 24]")
+    ] = None,
+    examples: Annotated[Path | None, Option(metavar="FILE.csv", help="More examples: file,x,y,w,h,like.")] = None,
+    no_update: Annotated[bool, Option("--no-update", help="Search the index as it stands.")] = False,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Write a contact sheet.")] = None,
+    export: Annotated[Path | None, Option(metavar="FILE", help="Write the hits as .csv, or as COCO .json.")] = None,
+    as_json: shared.Json = False,
+    index: shared.Index = None,
+    model: shared.Model = "dinov2",
+    coordinator: shared.Policy = "rank-order",
+    emission: shared.Policy = "fire-time",
+    explorer: shared.Policy = "guided",
+    settings: shared.Settings = None,
+    deadline_ms: Annotated[float | None, Option(metavar="MS", help="Stop at this virtual time.")] = None,
+    seed: shared.Seed = 0,
+    trace: shared.Trace = None,
+    threads: shared.Threads = None,
+) -> None:
+    """Find an image, or the thing in a box, across a folder."""
+    from foveate.library.examples import read_examples
+    from foveate.library.exporting import check_export
+    from foveate.library.pages import write_sheet
+    from foveate.library.refining import usual_depth
+    from foveate.library.saving import check_destination
+
+    if every and top is not None:
+        raise InputError("give --top or --all, not both")
+    if query is None and (examples is None or box):
+        raise InputError("name the QUERY image to look for")
+    for file in filter(None, (html, trace)):
+        check_destination(file)
+    if export:
+        check_export(export)
+    plugins = shared.specs(settings, model=model, coordinator=coordinator, emission=emission, explorer=explorer)
+    with foveate.Collection(folder, index, plugins.pop("model"), threads) as photos:
+        like, unlike = read_examples(examples, photos.folder) if examples else ([], [])
+        like = [foveate.Example(query, box), *like] if query else like
+        wishes: dict[str, Any] = plugins | {
+            "top": None if every else 10 if top is None else top,
+            "refine": usual_depth(photos.model, plugins["explorer"]) if refine is None else refine,
+        }
+        wishes |= {"min_score": min_score, "unlike": unlike, "deadline_ms": deadline_ms, "seed": seed}
+        photos.check(like, **wishes)
+        if not no_update:
+            _update(photos)
+        result = photos.search(like, trace=trace or False, **wishes)
+        if not result.hits:
+            remark("Nothing was found." if photos.images() else f"There are no images in {folder}.")
+    if html:
+        write_sheet(result, photos.folder, like, html)
+    if export:
+        foveate.export(result, export, photos.folder)
+    remark_skipped(result.skipped, "Could not look inside")
+    if as_json:
+        print_json(result.as_dict())
+    else:
+        _print_hits(result, photos.folder, folder)
+
+
+def serve(
+    folder: shared.Folder,
+    port: Annotated[int | None, Option(metavar="N", help="By default 8417, or else any free port.")] = None,
+    no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
+    index: shared.Index = None,
+    model: shared.Model = "dinov2",
+    coordinator: shared.Policy = "rank-order",
+    emission: shared.Policy = "fire-time",
+    explorer: shared.Policy = "guided",
+    settings: shared.Settings = None,
+    threads: shared.Threads = None,
+) -> None:
+    """Open a page on which you drag a box and watch the search."""
+    import threading
+    import webbrowser
+
+    from foveate.plugins.registry import require, resolve
+    from foveate.web import server
+
+    def announce(address: str) -> None:
+        print(address, flush=True)
+        remark(f"Serving {shown(folder)} to this machine only. Press Ctrl-C to stop.")
+        if not no_browser:
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+
+    plugins = shared.specs(settings, model=model, coordinator=coordinator, emission=emission, explorer=explorer)
+    with foveate.Collection(folder, index, plugins.pop("model"), threads) as photos:
+        resolve("explorer", plugins["explorer"])
+        for kind in ("coordinator", "emission"):
+            require(resolve(kind, plugins[kind]), photos.model)
+        server.serve(photos, plugins, port, announce)
+
+
+def demo(
+    out: Annotated[Path, Option(metavar="DIR", help="Where the photos and the contact sheet go.")] = Path(
+        "foveate-demo"
+    ),
+    model: shared.Model = "dinov2",
+) -> None:
+    """Compose a small collection, and find a cat in it."""
+    import shlex
+
+    from foveate.library.demo import compose_demo
+
+    folder, things = compose_demo(out / "photos")
+    cats = [thing for thing in things if thing.label == "cat"]
+    query, box, sheet = folder / cats[0].file, str(cats[0].box), out / "hits.html"
+    command = ["search", str(folder), str(query), "--box", box, "--top", str(len(cats)), "--html", str(sheet)]
+    remark(f"A cat is planted in {len(cats)} of the photos in {folder}. Running:")
+    remark(f"  foveate {shlex.join(command)}{'' if model == 'dinov2' else f' --model {shlex.quote(model)}'}")
+    search(folder, query, box, top=len(cats), html=sheet, model=model)
+    remark(f"Open {sheet} to see the boxes, or try: foveate serve {shlex.quote(str(folder))}")
+
+
+def _update(photos: Collection, ray: str | None = None) -> UpdateReport:
+    with progress_bar("Indexing", "images") as progress:
+        report = photos.update(progress, ray)
+    remark_skipped(report.skipped)
+    return report
+
+
+def _print_hits(result: SearchResult, root: Path, as_typed: Path) -> None:
+    rows = [
+        (rank, f"{hit.score:.3f}", hit.box or "", _notes(hit), shown(as_typed / hit.path.relative_to(root)))
+        for rank, hit in enumerate(result.hits, 1)
+    ]
+    print_table(("#", "score", "box", "notes", "file"), rows)
+
+
+def _notes(hit: Hit) -> str:
+    notes = ["same item"] if hit.verified else []
+    if len(hit.boxes) > 1:
+        notes.append(f"{len(hit.boxes)} boxes")
+    if hit.similar is not None:
+        notes.append(f"{'similar' if hit.similar else 'not similar'} after {counted(hit.foas_heard, 'FOA')}")
+    return ", ".join(notes)

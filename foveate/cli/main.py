@@ -1,0 +1,60 @@
+"""The `foveate` command."""
+
+import io
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import foveate
+from foveate.cli import collection, lab, looking
+from foveate.core.errors import FoveateError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (
+    collection.search,
+    collection.serve,
+    collection.index,
+    looking.explore,
+    looking.scanpath,
+    collection.prune,
+    collection.demo,
+    lab.run,
+    lab.plugins,
+    lab.check_policy,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"foveate {foveate.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Log each step, and show tracebacks.")] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Point at a thing, and agents find and box it across a folder of photos."""
+    logger = logging.getLogger("foveate")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO if verbose else logging.WARNING)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape")
+    # A bad video gets one message, ours.
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
+    try:
+        app(prog_name="foveate")
+    except FoveateError as error:
+        logging.getLogger("foveate").info("the error came from:", exc_info=True)
+        for line in str(error).split("\n"):
+            print("foveate: " + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,46 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from foveate.core.errors import InputError, unknown
+
+Folder = Annotated[Path, Argument(metavar="FOLDER", help="A folder of images.")]
+Index = Annotated[Path | None, Option(metavar="DIR", help="Keep the index here, not in your cache folder.")]
+Model = Annotated[str, Option(metavar="NAME", help="See `foveate plugins`.")]
+Policy = Annotated[str, Option(metavar="NAME", help="A name, module:Class or file.py:Class.")]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a parameter, such as model.size=448.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+BoxText = Annotated[str | None, Option(metavar="X,Y,W,H", help="The thing, in pixels of the upright image.")]
+Threads = Annotated[int | None, Option(metavar="N", help="Use at most so many cores.")]
+Seed = Annotated[int, Option(metavar="N", help="Seed for policies that draw at random.")]
+Trace = Annotated[Path | None, Option(metavar="FILE", help="Write every event as JSON lines.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Work on a Ray cluster: `local`, or HOST:PORT.")]
+
+
+def assignments(settings: list[str] | None) -> dict[str, str]:
+    pairs = [setting.partition("=") for setting in settings or []]
+    for key, equals, _ in pairs:
+        if not equals or not key.strip():
+            raise InputError(f"--set takes KEY=VALUE, such as model.size=448, not {key!r}")
+    return {key.strip(): value.strip() for key, _, value in pairs}
+
+
+def specs(settings: list[str] | None, **names: str) -> dict[str, Any]:
+    """Each named plug-in with its `--set` parameters."""
+    found: dict[str, Any] = {kind: {"name": name} for kind, name in names.items()}
+    for key, value in assignments(settings).items():
+        kind, *path = key.split(".")
+        if kind not in found:
+            raise InputError(f"--set {key}: {unknown('plug-in kind', kind, found)}")
+        *outer, last = path or ["name"]
+        place = found[kind]
+        for part in outer:
+            if not isinstance(place := place.setdefault(part, {}), dict):
+                raise InputError(f"--set {key}: {part} is set twice")
+        place[last] = value
+    return found

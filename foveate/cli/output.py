@@ -1,0 +1,86 @@
+"""Results go to stdout; progress and remarks to stderr."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+PLAIN_PROGRESS_SECONDS = 15
+
+
+def remark(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value))
+
+
+def shown(name: object) -> str:
+    """A terminal gets a name that cannot steer it; a pipe gets the name's own bytes."""
+    from foveate.library.pages import readable
+
+    return readable(str(name)) if sys.stdout.isatty() or "\n" in str(name) else str(name)
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Nothing is cut or wrapped, so that a path can be copied. Empty columns are left out."""
+    columns = [[str(cell) for cell in column] for column in zip(header, *rows, strict=True)]
+    columns = [column for column in columns if any(column[1:])]
+    widths = [max(map(len, column)) for column in columns[:-1]] + [0]
+    for line in zip(*columns, strict=True):
+        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def remark_skipped(skipped: Sequence[tuple[Any, str]], what: str = "Skipped", most: int = 20) -> None:
+    from foveate.library.pages import readable
+
+    if skipped:
+        remark(f"{what} {counted(len(skipped), 'file')}:")
+    for path, reason in skipped[:most]:
+        remark(f"  {readable(path)}: {reason}")
+    if len(skipped) > most:
+        remark(f"  and {len(skipped) - most} more")
+
+
+@contextmanager
+def progress_bar(doing: str, unit: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar with the rate and the time left. A log file gets a line now and then instead."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+
+    console = Console(stderr=True)
+    columns = TextColumn(doing), BarColumn(), TextColumn("{task.fields[state]}")
+    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)
+    task = bar.add_task("", state="")
+    first: tuple[float, int] | None = None
+    logged = time.monotonic()
+
+    def report(done: int, total: int) -> None:
+        nonlocal first, logged
+        now = time.monotonic()
+        # The bar waits for the first result, so that it never covers a download's own bar.
+        if not done:
+            return
+        if first is None:
+            first = now, done
+            bar.start()
+        rate = (done - first[1]) / (now - first[0]) if done > first[1] else 0
+        left = f", {rate:.1f} {unit}/s, {timedelta(seconds=round((total - done) / rate))} left" if rate else ""
+        bar.update(task, completed=done, total=total, state=f"{done}/{total}{left}")
+        if not console.is_terminal and now - logged > PLAIN_PROGRESS_SECONDS:
+            remark(f"{doing} {done}/{total}{left}")
+            logged = now
+
+    try:
+        yield report
+    finally:
+        if console.is_terminal:
+            bar.stop()

@@ -1,0 +1,1 @@
+"""The page: a thin front on a Collection."""

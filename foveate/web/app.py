@@ -1,0 +1,139 @@
+"""The routes."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import FileResponse, JSONResponse, Response, StreamingResponse
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from foveate.core.cores import cores
+from foveate.core.errors import FoveateError
+from foveate.core.parameters import complaint
+from foveate.library.collection import Collection
+from foveate.library.exporting import FORMS
+from foveate.library.pages import jpeg, readable
+from foveate.vision.pictures import Photo, open_picture
+from foveate.web.gallery import Gallery
+from foveate.web.guard import OwnPageOnly
+from foveate.web.searches import Ask, Searches
+
+STATIC = Path(__file__).parent / "static"
+MOST_UPLOAD_BYTES = 50 << 20
+MOST_ASK_BYTES = 1 << 20
+PAGE = 200
+LONG_SIDES = {"thumb": 400, "view": 1600, "full": 16000}
+
+
+def make_app(photos: Collection, specs: dict[str, Any]) -> Starlette:
+    """`specs` holds the default coordinator, emission and explorer, each a mapping with a `name`."""
+    gallery = Gallery(photos)
+    searches = Searches(gallery, specs)
+    decoding = asyncio.Semaphore(cores())
+
+    async def state(request: Request) -> Response:
+        return JSONResponse(gallery.state() | {"policies": searches.choices, "mostUploadBytes": MOST_UPLOAD_BYTES})
+
+    async def update(request: Request) -> Response:
+        gallery.start_indexing()
+        return await state(request)
+
+    async def listing(request: Request) -> Response:
+        start = request.path_params["page"] * PAGE
+        paths = {image: gallery.source(image) for image in gallery.ids[start : start + PAGE]}
+        return JSONResponse([{"id": i, "name": gallery.name(p)} for i, p in paths.items() if isinstance(p, Path)])
+
+    async def describe(request: Request) -> Response:
+        source = gallery.source(request.path_params["id"])
+        size = (await asyncio.to_thread(open_picture, source)).size
+        return JSONResponse(
+            {"name": gallery.name(source) if isinstance(source, Path) else "Your picture", "size": size}
+        )
+
+    async def picture(request: Request) -> Response:
+        """Always encoded afresh: upright, in a format that every browser shows, and without metadata."""
+        source, long_side = gallery.source(request.path_params["id"]), LONG_SIDES.get(request.path_params["size"])
+        if not long_side:
+            raise HTTPException(404)
+        async with decoding:
+            if await request.is_disconnected():
+                return Response()
+            encoded = await asyncio.to_thread(lambda: jpeg(open_picture(source), long_side))
+        return Response(encoded, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=120"})
+
+    async def upload(request: Request) -> Response:
+        content = await _body(request, MOST_UPLOAD_BYTES)
+        await asyncio.to_thread(lambda: Photo(content, "that file").view((8, 8)))
+        return JSONResponse({"id": gallery.keep(content)})
+
+    async def search(request: Request) -> Response:
+        return StreamingResponse(searches.stream(await _ask(request)), media_type="application/x-ndjson")
+
+    async def explain(request: Request) -> Response:
+        return JSONResponse(await searches.explain(await _ask(request), request.path_params["id"]))
+
+    async def export(request: Request) -> Response:
+        result, suffix = searches.finished.get(request.path_params["key"]), "." + request.path_params["form"]
+        if result is None or suffix not in FORMS:
+            raise HTTPException(404, "That result is no longer kept. Search again.")
+        headers = {"Content-Disposition": f'attachment; filename="hits{suffix}"'}
+        return Response(
+            FORMS[suffix](result.hits, photos.folder), media_type="application/octet-stream", headers=headers
+        )
+
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        await gallery.relist()
+        gallery.start_indexing()
+        yield
+        await gallery.stop_indexing()
+
+    routes = [
+        Route("/", lambda request: FileResponse(STATIC / "index.html")),
+        Route("/api/state", state),
+        Route("/api/update", update, methods=["POST"]),
+        Route("/api/pages/{page:int}", listing),
+        Route("/api/images/{id}", describe),
+        Route("/api/images/{id}/{size}", picture),
+        Route("/api/uploads", upload, methods=["POST"]),
+        Route("/api/search", search, methods=["POST"]),
+        Route("/api/explain/{id}", explain, methods=["POST"]),
+        Route("/api/results/{key}/{form}", export),
+        Mount("/static", StaticFiles(directory=STATIC)),
+    ]
+    refusals: Any = {FoveateError: _refuse, HTTPException: _refuse}
+    return Starlette(
+        routes=routes, middleware=[Middleware(OwnPageOnly)], exception_handlers=refusals, lifespan=lifespan
+    )
+
+
+async def _body(request: Request, limit: int) -> bytes:
+    too_large = HTTPException(413, f"That is over the limit of {limit >> 20} MB.")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limit:
+            raise too_large
+    return bytes(body)
+
+
+async def _ask(request: Request) -> Ask:
+    try:
+        return Ask.model_validate_json(await _body(request, MOST_ASK_BYTES))
+    except ValidationError as error:
+        raise HTTPException(400, complaint(error, [])[:300]) from None
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    status, message = (error.status_code, error.detail) if isinstance(error, HTTPException) else (400, str(error))
+    return JSONResponse({"error": readable(message)}, status)

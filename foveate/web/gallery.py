@@ -1,0 +1,120 @@
+"""The pictures that the page may ask for, each under an id that reveals no path."""
+
+import asyncio
+import hashlib
+import os
+import time
+from collections import OrderedDict
+from pathlib import Path
+from typing import Any
+
+from starlette.exceptions import HTTPException
+
+from foveate.core.errors import FoveateError
+from foveate.core.logs import log
+from foveate.library.collection import Collection
+from foveate.library.pages import readable
+from foveate.library.results import Skipped
+
+KEPT_UPLOAD_BYTES = 200 << 20
+SKIPPED_LISTED = 100
+
+
+class Gallery:
+    def __init__(self, photos: Collection) -> None:
+        self.photos = photos
+        self.ids: list[str] = []
+        self._paths: dict[str, Path] = {}
+        self._contents: dict[Path, bytes] = {}
+        self._uploads: OrderedDict[str, bytes] = OrderedDict()
+        self._indexing: asyncio.Task[None] | None = None
+        self._progress, self._started = (0, 0), 0.0
+        self._skipped: list[Skipped] = []
+        self._error: str | None = None
+        self._edition = 0
+
+    def id_of(self, path: Path) -> str:
+        """Also makes the id known: a search may find an image before the listing has caught up."""
+        self._paths[found := _id(path)] = path
+        return found
+
+    def source(self, image: str) -> Path | bytes:
+        if image in self._uploads:
+            self._uploads.move_to_end(image)
+            return self._uploads[image]
+        if image not in self._paths:
+            raise HTTPException(404, "That picture is no longer here. Choose it, or drop it, again.")
+        return self._paths[image]
+
+    def name(self, path: Path) -> str:
+        return readable(path.relative_to(self.photos.folder))
+
+    def copies(self, path: Path) -> list[Path]:
+        return [other for other, content in self._contents.items() if content == self._contents.get(path)] or [path]
+
+    def keep(self, upload: bytes) -> str:
+        """Uploads live in memory alone, and the least recently used make way."""
+        self._uploads[image := "upload-" + hashlib.sha256(upload).hexdigest()[:20]] = upload
+        self._uploads.move_to_end(image)
+        while sum(map(len, self._uploads.values())) > KEPT_UPLOAD_BYTES:
+            self._uploads.popitem(last=False)
+        return image
+
+    def state(self) -> dict[str, Any]:
+        done, total = self._progress
+        left = (time.monotonic() - self._started) / done * (total - done) if done else None
+        indexing = self._indexing is not None and not self._indexing.done()
+        return {
+            "folder": readable(self.photos.folder),
+            "images": len(self.ids),
+            "edition": self._edition,
+            "indexing": {"done": done, "total": total, "secondsLeft": left} if indexing else None,
+            "error": self._error,
+            "skippedCount": len(self._skipped),
+            "skipped": [f"{self.name(path)}: {reason}" for path, reason in self._skipped[:SKIPPED_LISTED]],
+        }
+
+    def start_indexing(self) -> None:
+        if self._indexing is None or self._indexing.done():
+            self._progress, self._error = (0, 0), None
+            self._indexing = asyncio.create_task(self._index())
+
+    async def stop_indexing(self) -> None:
+        if self._indexing:
+            self._indexing.cancel()
+            await asyncio.wait([self._indexing])
+
+    async def relist(self) -> float:
+        """Returns how long it took."""
+        started = time.monotonic()
+        contents = await asyncio.to_thread(self.photos.contents)
+        if contents != self._contents:
+            self._paths = await asyncio.to_thread(lambda: {_id(path): path for path in contents})
+            self._contents, self.ids, self._edition = contents, list(self._paths), self._edition + 1
+        return time.monotonic() - started
+
+    async def _index(self) -> None:
+        update = asyncio.create_task(self.photos.aupdate(self._note))
+        try:
+            pause = 1.0
+            while not update.done():
+                await asyncio.wait([update], timeout=pause)
+                # Listing a large collection is itself work, so it is given a twentieth of the time at most.
+                pause = max(1.0, 20 * await self.relist())
+            self._skipped = update.result().skipped
+            await self.relist()
+        except Exception as error:  # The page must say so, whatever stopped the update.
+            self._error = readable(str(error))
+            log.error("indexing stopped", cause=self._error, exc_info=not isinstance(error, FoveateError))
+        finally:
+            update.cancel()
+            await asyncio.wait([update])
+
+    def _note(self, done: int, total: int) -> None:
+        if not done:
+            self._started = time.monotonic()
+        self._progress = done, total
+
+
+def _id(path: Path) -> str:
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:20]

@@ -1,0 +1,43 @@
+// Elements are only ever built from nodes and text, never from markup, so a file name cannot become HTML.
+
+export const $ = (id) => document.getElementById(id);
+
+function filled(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else node.setAttribute(name, value);
+  }
+  node.append(...children.flat());
+  return node;
+}
+
+export const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
+
+export const svg = (tag, attributes = {}, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+export const rectangle = ([x, y, width, height], kind) => svg("rect", { x, y, width, height, class: kind });
+
+export const outlines = (boxes, rough = false) =>
+  boxes.flatMap((box) => [rectangle(box, "under"), rectangle(box, rough ? "box rough" : "box")]);
+
+/** An image under an overlay whose units are pixels of the upright, full-size picture. */
+export function picture(id, [width, height], size, shapes = []) {
+  const image = html("img", { loading: "lazy", src: `/api/images/${id}/${size}`, alt: "" });
+  const overlay = svg("svg", { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none" }, shapes);
+  const frame = html("div", { class: "picture" }, image, overlay);
+  frame.style.setProperty("--aspect", width / height);
+  return frame;
+}
+
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
+
+export function notify(message) {
+  $("notice").hidden = !message;
+  $("notice-text").textContent = message ? sentence(message) : "";
+}
+
+/** How far an arrow key moves through a grid. */
+export const gridStep = (key, columns) => ({ ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns })[key];

@@ -1,0 +1,111 @@
+// Why an image ranks where it does, drawn from the search's trace.
+
+import { json } from "./api.js";
+import { $, counted, html, outlines, picture, rectangle, sentence, svg } from "./dom.js";
+import { askOf, place } from "./place.js";
+
+const LEGEND = "Dots are tokens, numbered in the order they fired. The greener and larger, the closer to the query.";
+let explained = null;
+
+const ofKind = (events, kind) => events.filter((event) => event.kind === kind);
+const colour = (cosine) => `hsl(140 ${Math.round(100 * cosine ** 1.2)}% ${Math.round(86 - 38 * cosine)}%)`;
+
+export function showExplanation(id, policies) {
+  const ask = askOf(place());
+  if (explained === JSON.stringify([id, ask])) return;
+  explained = JSON.stringify([id, ask]);
+  const compare = html("button", { onclick: () => compare.before(account(id, ask, policies)) }, "Compare with other policies");
+  $("explain").replaceChildren(html("p", { class: "quiet" }, LEGEND), account(id, ask, policies), compare);
+}
+
+/** The story of one search, under policies that the user can switch. */
+function account(id, ask, policies) {
+  const body = html("div");
+  let running = null;
+  const menus = Object.entries(policies).map(([kind, names]) =>
+    html("select", { name: kind, onchange: tell }, names.map((name) => html("option", {}, name))));
+
+  async function tell() {
+    running?.abort();
+    const { signal } = (running = new AbortController());
+    body.replaceChildren(html("p", { class: "quiet" }, "Tracing the search…"));
+    try {
+      const chosen = Object.fromEntries(menus.map((menu) => [menu.name, menu.value]));
+      body.replaceChildren(...story(id, ask, await json(`explain/${id}`, { ...ask, ...chosen }, signal)));
+    } catch (error) {
+      if (!signal.aborted) body.replaceChildren(html("p", { role: "alert" }, sentence(error.message)));
+    }
+  }
+
+  tell();
+  const labelled = menus.map((menu) => html("label", {}, `${menu.name} `, menu));
+  return html("div", { class: "account" }, html("div", { class: "row" }, labelled), body);
+}
+
+function story(id, ask, { rank, hit, stats, query, image }) {
+  const [emitted, delays, fixations] = ["emit", "delay", "fixate"].map((kind) => ofKind(image.events, kind));
+  const outcome = rank ? `Rank ${rank}, with score ${hit.score.toFixed(3)}.` : "Not among the hits.";
+  const life = image.events.length
+    ? `Its agent emitted ${emitted.length} of its ${counted(image.centres.length, "token")} and was delayed ${counted(delays.length, "time")}.`
+    : "Its agent was never woken.";
+  const cost = `The search woke ${counted(stats.agents_woken, "agent")} and heard ${counted(stats.tokens_emitted, "token")}.`;
+  // A query token is as green as the best token that matched it.
+  const bestMatch = (row) => Math.max(0, ...emitted.filter((event) => event.match === row).map((event) => event.value));
+  const asked = query.events.map((event) => ({ ...event, time_ms: event.value, value: bestMatch(event.token) }));
+  const { id: queryId, box } = ask.like[0];
+  const own = asked.filter((event) => event.token < query.centres.length);
+  const queryShapes = box ? outlines([box]) : scanpath(query, own);
+  const saccades = fixations.map(({ box: [x, y, w, h] }) => [x + w / 2, y + h / 2]);
+  const eye = [
+    ...fixations.map((event) => rectangle(event.box, "fovea")),
+    ...outlines(hit?.boxes ?? []),
+    svg("polyline", { points: saccades.join(" ") }),
+    ...saccades.flatMap((point, index) => dot(image.size, point, index + 1, "#3ddcff", 1)),
+  ];
+  const view = (title, ...shown) => html("div", {}, html("h2", {}, title), picture(...shown));
+  return [
+    html("p", {}, html("strong", { class: "outcome" }, outcome), ` ${life} ${cost}`),
+    html("div", { class: "views" },
+      view(box ? "The query: one token, for the box" : "The query's scanpath", queryId, query.size, "view", queryShapes),
+      view("This image's scanpath", id, image.size, "view", scanpath(image, emitted)),
+      view(fixations.length ? "The explorer's saccades and finds" : "No explorer came here", id, image.size, "view", eye)),
+    timeline(asked, emitted, delays, fixations),
+  ];
+}
+
+function dot(size, [cx, cy], label, fill, weight) {
+  const r = (Math.max(...size) / 40) * (0.75 + 0.45 * weight);
+  return [svg("circle", { cx, cy, r, fill }), svg("text", { x: cx, y: cy, "font-size": 1.15 * r }, String(label))];
+}
+
+function scanpath({ size, centres, hasGist }, events) {
+  const foas = events.filter((event) => event.token || !hasGist);
+  const dots = foas.map((event, index) => dot(size, centres[event.token], index + 1, colour(event.value), event.value));
+  return [svg("polyline", { points: foas.map((event) => centres[event.token]).join(" ") }), ...dots.reverse().flat()];
+}
+
+function timeline(asked, emitted, delays, fixations) {
+  const [left, right] = [70, 890];
+  const ends = [...asked, ...emitted, ...fixations].map((event) => event.time_ms);
+  const end = Math.max(100, ...ends, ...delays.map((event) => event.time_ms + event.value));
+  const x = (ms) => left + (ms / end) * (right - left);
+  const step = 10 ** Math.floor(Math.log10(end / 2)) * (end / 10 ** Math.floor(Math.log10(end / 2)) > 10 ? 2 : 1);
+  const ticks = Array.from({ length: Math.floor(end / step) + 1 }, (_, index) => index * step);
+  const lane = (name, base, events, paint) => [
+    svg("text", { x: 0, y: base - 3 }, name),
+    svg("line", { class: "axis", x1: left, x2: right, y1: base, y2: base }),
+    ...events.map((event) => {
+      const height = 4 + 26 * Math.min(Math.max(event.value, 0), 1);
+      const bar = { x: x(event.time_ms) - 1.5, y: base - height, width: 3, height, fill: paint(event.value) };
+      return svg("rect", bar, svg("title", {}, `${Math.round(event.time_ms)} ms: ${event.value.toFixed(2)}`));
+    }),
+  ];
+  const spike = (cosine) => `hsl(140 ${Math.round(100 * cosine)}% 40%)`;
+  const held = delays.map((event) =>
+    svg("rect", { class: "delay", x: x(event.time_ms), y: 40, width: x(event.value) - left, height: 30 },
+      svg("title", {}, `Delayed by ${event.value} ms`)));
+  const chart = svg("svg", { class: "timeline", viewBox: "0 0 920 126", role: "img", "aria-label": "When each token fired" },
+    held, lane("query", 34, asked, spike), lane("this image", 70, emitted, spike), lane("explorer", 106, fixations, () => "#12a5c9"),
+    ticks.map((ms) => svg("text", { x: x(ms), y: 121, "text-anchor": "middle" }, `${ms} ms`)));
+  return html("div", {}, html("h2", {}, "In virtual time: taller is a closer match, and orange is a delay"), chart);
+}

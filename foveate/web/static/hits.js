@@ -1,0 +1,71 @@
+// The streamed hits, and the marks that the user puts on them.
+
+import { describe } from "./api.js";
+import { $, gridStep, html, outlines, picture } from "./dom.js";
+import { go, place } from "./place.js";
+
+const cards = new Map();
+
+function mark(kind, { id, box }) {
+  const now = place();
+  const marked = now[kind].slice(kind === "like" ? 1 : 0).some((pick) => pick.id === id);
+  const marks = {
+    like: now.like.filter((pick, index) => !index || pick.id !== id),
+    unlike: now.unlike.filter((pick) => pick.id !== id),
+  };
+  if (!marked) marks[kind].push({ id, box });
+  go(marks);
+}
+
+function makeCard({ id, name, size }) {
+  const card = html(
+    "article",
+    { class: "hit" },
+    html("button", { class: "open", "aria-label": `Open ${name}`, onclick: () => go({ open: id, explain: false }) },
+      picture(id, size, "thumb"), html("span", { class: "tag" }, "same item")),
+    html("div", { class: "caption" }, html("span", { class: "name", title: name }, name), html("span", { class: "score quiet" })),
+    html("div", { class: "row" },
+      html("button", { class: "more", onclick: () => mark("like", card.hit) }, "More like this"),
+      html("button", { class: "less", onclick: () => mark("unlike", card.hit) }, "Not this")),
+  );
+  return card;
+}
+
+/** Cards are kept and moved, so that pictures do not flicker and the focus stays where it is. */
+export function showHits(hits) {
+  const [{ like }, focused, listed] = [place(), document.activeElement, new Set(hits.map((hit) => hit.id))];
+  for (const [id, card] of cards) if (!listed.has(id)) (card.remove(), cards.delete(id));
+  hits.forEach((hit, rank) => {
+    if (!cards.has(hit.id)) cards.set(hit.id, makeCard(hit));
+    const card = Object.assign(cards.get(hit.id), { hit });
+    card.querySelector("svg").replaceChildren(...outlines(hit.boxes, !hit.refined));
+    card.querySelector(".score").textContent = hit.score.toFixed(2);
+    card.querySelector(".tag").hidden = !hit.verified;
+    card.querySelector(".more").ariaPressed = like.some((pick) => pick.id === hit.id);
+    card.querySelector(".more").disabled = card.querySelector(".less").disabled = like[0]?.id === hit.id;
+    if ($("hits").children[rank] !== card) $("hits").insertBefore(card, $("hits").children[rank] ?? null);
+  });
+  if (focused?.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
+}
+
+export function showMarks({ like, unlike }) {
+  const chip = (kind, pick) => {
+    const button = html("button", { title: "Remove this mark", "aria-label": "Remove this mark", onclick: () => mark(kind, pick) });
+    describe(pick.id).then(
+      ({ size }) => button.append(picture(pick.id, size, "thumb", outlines(pick.box ? [pick.box] : []))),
+      () => button.append("gone"),
+    );
+    return button;
+  };
+  const group = (title, kind, picks) =>
+    picks.length ? [html("h2", {}, title), html("div", { class: "row" }, picks.map((pick) => chip(kind, pick)))] : [];
+  $("marks").replaceChildren(...group("More like these", "like", like.slice(1)), ...group("Not these", "unlike", unlike));
+}
+
+$("hits").addEventListener("keydown", (event) => {
+  const step = gridStep(event.key, getComputedStyle($("hits")).gridTemplateColumns.split(" ").length);
+  const all = [...$("hits").children];
+  if (!step || event.altKey) return;
+  event.preventDefault();
+  all[all.indexOf(event.target.closest(".hit")) + step]?.querySelector(".open").focus();
+});
