@@ -3,15 +3,19 @@
 import numpy as np
 
 from foveate.agents.confirmation import confirm
-from foveate.agents.templates import close_layout, close_size, field_layout, latest_pixels, size_penalty
+from foveate.agents.templates import close_layout, close_size, expected_boxes, field_layout, latest_pixels, size_penalty
 from foveate.agents.view import Find, Fovea, Glimpse, Target, View
 from foveate.core.boxes import Box
 from foveate.vision.layouts import Layout, correlation_map, score_maps
 
-ACCEPT = 0.5
+ACCEPT = 0.42
 SHARP_SPANS = (1.4, 12.0)
 """A field that shows the aim fewer or more patches wide than this is no good for recognition."""
-SCALES = 1.09 ** np.arange(-2, 3)
+UNEXPECTED = 3.0
+"""So is one in which the aim's area differs by this factor from the target's, as it was learned."""
+SCALES = 1.118 ** np.arange(-2, 3)
+FIRM = 3
+"""The expected size counts this many times more in placing a box than in judging it."""
 MAP = (21, 21)
 DETAIL = 64
 # Pixels place a box more finely than patches can, but say less about what is in it.
@@ -29,15 +33,18 @@ def recognise(view: View, fovea: Fovea) -> list[Find]:
     near, centres = fovea.centre(2), fovea.centre(0.9)
     pixels = fovea.pixels((DETAIL, DETAIL), near)
     shapes = [aim.grown(scale)[2:] for scale in SCALES]
-    fits = np.array(list(score_maps(layout, grid, frame, shapes, centres, MAP)))
-    fits -= np.array([size_penalty(target, view.size, w * h) for w, h in shapes])[:, None, None]
+    fits = np.array(list(score_maps(layout.plain, grid, frame, shapes, centres, MAP)))
+    fits -= FIRM * np.array([size_penalty(target, view.size, w * h) for w, h in shapes])[:, None, None]
     correlations = np.array(
         [correlation_map(latest_pixels(target), pixels, near, shape, centres, MAP) for shape in shapes]
     )
     best = np.unravel_index((fits + PLACING * correlations).argmax(), fits.shape)
     x, y = centres[:2] + (np.array(best[:0:-1]) + 0.5) * centres[2:] / MAP
-    score = float(np.clip((1 - JUDGING) * fits[best] + JUDGING * correlations[best], 0, 1))
-    return [Find(Box.around(x, y, *shapes[best[0]]), score, score >= ACCEPT)]
+    box = Box.around(x, y, *shapes[best[0]])
+    fit = next(score_maps(layout.contrasted, grid, frame, [box[2:]], box.grown(0.1), (3, 3))).max()
+    judged = (1 - JUDGING) * fit + JUDGING * correlations[best] - size_penalty(target, view.size, box.area)
+    score = float(np.clip(judged, 0, 1))
+    return [Find(box, score, score >= ACCEPT)]
 
 
 def _features(target: Target, view: View, fovea: Fovea) -> tuple[Layout, Glimpse]:
@@ -49,7 +56,8 @@ def _features(target: Target, view: View, fovea: Fovea) -> tuple[Layout, Glimpse
         for glimpse in view.glimpses
         if glimpse.box.shared_area(inside) == inside.area and SHARP_SPANS[0] <= glimpse.span(aim) <= SHARP_SPANS[1]
     ]
-    if usable:
+    expected = any(1 / UNEXPECTED < aim.area / box.area < UNEXPECTED for box in expected_boxes(target, view.size))
+    if usable and expected:
         return field_layout(target, model), max(usable, key=lambda glimpse: glimpse.span(aim))
     pixels = fovea.pixels(close_size(fovea.box, aim, model.patch))
     return close_layout(target, model), Glimpse(fovea.box, model.grid(pixels))

@@ -18,8 +18,9 @@ FIELD_SPAN = 2.0
 """Where a field is narrowed to suit a small target, the target is this many patches wide in it."""
 LEAST_SPAN = 1.0
 CLOSE_SPAN = 4.0
+CUT_OUT, CUT_OUT_MARGIN = 0.6, 4
 PIXELS_SIDE = 64
-SIZE_PENALTY, MOST_SIZE_PENALTY = 0.25, 0.15
+SIZE_PENALTY, MOST_SIZE_PENALTY = 0.15, 0.08
 
 
 def close_size(frame: Box, thing: Box, patch: int) -> Size:
@@ -36,8 +37,6 @@ def field_layout(target: Target, model: DenseModel) -> Layout:
         frame = Box(0, 0, *sample.picture.size)
         if FIELD_PATCHES * sample.box.area / frame.area < LEAST_SPAN**2:
             frame = surroundings(sample.box, sample.picture.size, math.sqrt(FIELD_PATCHES) / FIELD_SPAN)
-        if sample.box.area > frame.area / 2:
-            return frame, close_size(frame, sample.box, model.patch)
         return frame, grid_size(frame[2:], FIELD_PATCHES, model.patch)
 
     return target.learn(field_layout, lambda: _layout(target, model, look))
@@ -71,6 +70,17 @@ def size_penalty(target: Target, scene: Size, area: float) -> float:
 def _layout(target: Target, model: DenseModel, look: Callable[[Sample], tuple[Box, Size]]) -> Layout:
     layouts = []
     for sample in target.samples:
-        frame, size = look(sample)
-        layouts.append(layout_of(target.grid(model, sample.picture.view(size, frame)), frame, sample.box))
-    return Layout(layouts[0].offsets, np.mean([layout.vectors for layout in layouts], axis=0))
+        if sample.box.area > CUT_OUT * sample.picture.size[0] * sample.picture.size[1]:
+            layouts.append(_cut_out_layout(target, model, sample))
+        else:
+            frame, size = look(sample)
+            layouts.append(layout_of(target.grid(model, sample.picture.view(size, frame)), frame, sample.box))
+    return Layout(*np.mean(layouts, axis=0))
+
+
+def _cut_out_layout(target: Target, model: DenseModel, sample: Sample) -> Layout:
+    """A thing that fills its picture is seen on a plain ground, since in a scene it will not fill the view."""
+    own = sample.picture.view(grid_size(sample.box[2:], CLOSE_SPAN**2, model.patch), sample.box)
+    margin = CUT_OUT_MARGIN * model.patch
+    grid = target.grid(model, np.pad(own, ((margin, margin), (margin, margin), (0, 0)), constant_values=128))
+    return layout_of(grid[CUT_OUT_MARGIN:-CUT_OUT_MARGIN, CUT_OUT_MARGIN:-CUT_OUT_MARGIN], sample.box, sample.box)

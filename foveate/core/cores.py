@@ -1,9 +1,14 @@
 """How many cores one piece of work may use."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
 
 _allowed: ContextVar[int | None] = ContextVar("cores", default=None)
 
@@ -21,3 +26,30 @@ def using_cores(count: int | None) -> Iterator[None]:
         yield
     finally:
         _allowed.reset(previous)
+
+
+class _QuietBlas:
+    """Keeps BLAS to one thread while any of our work runs.
+
+    Its matrices here are small, and its idle threads spin, which halves the speed of the network that runs next.
+    """
+
+    def __init__(self) -> None:
+        self._mutex, self._users = threading.Lock(), 0
+        self._limit: Any = None
+
+    def __enter__(self) -> None:
+        with self._mutex:
+            if not self._users:
+                self._limit = _thread_pools().limit(limits=1, user_api="blas")
+            self._users += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._mutex:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+_thread_pools = cache(ThreadpoolController)
+quiet_blas = _QuietBlas()

@@ -12,8 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from threadpoolctl import threadpool_limits
-
+from foveate.core.cores import quiet_blas
 from foveate.core.errors import InputError
 from foveate.core.logs import log
 from foveate.core.tokens import Scanpath
@@ -67,8 +66,7 @@ class Update:
     def run(self, progress: Progress | None) -> UpdateReport:
         todo = self._survey()
         if todo:
-            # The images run side by side, so BLAS threads would only fight over the cores.
-            with threadpool_limits(1):
+            with quiet_blas:
                 self._read_all(todo, progress or (lambda done, total: None))
         self._report.removed += sum(self._gone.values())
         self._report.skipped.sort()

@@ -19,7 +19,7 @@ from foveate.agents.query import Query, build_query
 from foveate.agents.search import Wish
 from foveate.agents.view import Sample, Target
 from foveate.core.boxes import Box, checked_box
-from foveate.core.cores import cores
+from foveate.core.cores import cores, quiet_blas
 from foveate.core.errors import InputError, unknown
 from foveate.core.logs import log
 from foveate.core.model import Model
@@ -36,8 +36,8 @@ from foveate.store.groups import Groups, Population
 from foveate.vision.pictures import ImageLike, Photo, open_picture
 
 MOST_EXAMPLES = 200
-STREAM_EVERY_MS = 150
-HISTORY_EVERY_MS = 50
+STREAM_EVERY_MS = 80
+HISTORY_EVERY_MS = 30
 HISTORY_DEPTH = 101
 BoxLike: TypeAlias = str | Sequence[float]
 
@@ -122,6 +122,12 @@ class Request:
         self._like, self._unlike = [_opened(example) for example in like], [_opened(example) for example in unlike]
 
     async def run(self, streaming: bool) -> AsyncGenerator[SearchResult, None]:
+        with quiet_blas:
+            async with aclosing(self._results(streaming)) as results:
+                async for result in results:
+                    yield result
+
+    async def _results(self, streaming: bool) -> AsyncGenerator[SearchResult, None]:
         started = time.perf_counter()
         population, query = await off_loop(self._source.threads, self._prepare)
         trace: list[Event] | None = [] if self._trace_to else None

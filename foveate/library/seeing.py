@@ -8,7 +8,7 @@ import numpy as np
 from foveate.agents.guard import blamed_on, name_of
 from foveate.core.arrays import Array
 from foveate.core.boxes import Box, Size
-from foveate.core.cores import using_cores
+from foveate.core.cores import quiet_blas, using_cores
 from foveate.core.errors import ModelError
 from foveate.core.model import Model, Picture
 from foveate.core.tokens import Scanpath
@@ -23,7 +23,7 @@ def scanpath(image: ImageLike, model: Spec = "dinov2") -> Scanpath:
 
 
 def see(model: Model, picture: Picture) -> Scanpath:
-    with blamed_on(model, "scanpath", ModelError):
+    with quiet_blas, blamed_on(model, "scanpath", ModelError):
         return _checked(model, model.scanpath(picture))
 
 

@@ -17,7 +17,7 @@ RESAMPLES = 1000
 ALL_PAIRS_UP_TO = 8
 DIGITS = 6
 STEPS = {
-    "virtual_ms": np.unique(np.concatenate([[0], np.geomspace(50, 100_000, 100).round(-1)])),
+    "virtual_ms": np.unique(np.concatenate([[0], np.geomspace(10, 100_000, 140).round(-1)])),
     "tokens_heard": np.unique(np.geomspace(1, 10**8, 161).round()),
     "fixations": np.unique(np.geomspace(1, 20_000, 100).round()),
 }

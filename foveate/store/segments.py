@@ -70,7 +70,7 @@ def _fit(catalogue: Catalogue, model: Model, digests: list[bytes], kind: int) ->
     whitening = Whitening.fit(vectors, 0.0 if power and KINDS[kind] == "gists" else power, images)
     tokens = len(vectors) * len(digests) // images
     types = 1 if tokens <= FLAT_TOKENS else min(tokens // TOKENS_PER_TYPE, MAX_TYPES)
-    if types * SAMPLE_PER_TYPE > len(vectors):
+    if types > 1 and types * SAMPLE_PER_TYPE > len(vectors):
         vectors = sample(images * types * SAMPLE_PER_TYPE // len(vectors))
     for start in range(0, len(vectors), 4096):
         vectors[start : start + 4096] = whitening.apply(vectors[start : start + 4096])

@@ -20,7 +20,7 @@ from foveate.vision.wta import fire_times, likeness_winners
 # Dull places still hold things that people look for.
 DULLEST = 0.3
 # Turns a winner's gain into a drive. The root keeps late, small gains above the firing threshold.
-DRIVE = 40
+DRIVE = 400
 CONTEXT = 2.0
 FOCUS_PATCHES = 144
 

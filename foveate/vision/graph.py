@@ -23,6 +23,7 @@ class _Builder:
     def __init__(self, weights: Mapping[str, Array], quantised: bool) -> None:
         self.weights, self.quantised = weights, quantised
         self.nodes: list[Any] = []
+        self.bytes_of: dict[str, str] = {}
         self.constants: list[Any] = []
 
     def node(self, operator: str, *inputs: str | Array, **attributes: Any) -> str:
@@ -50,7 +51,12 @@ class _Builder:
             return self.node("Add", self.node("MatMul", x, weight), bias)
         scale = np.maximum(np.abs(weight).max(axis=0), 1e-12) / LARGEST_WEIGHT
         codes = np.round(weight / scale).astype(np.int8)
-        return self.node("DynamicQuantizeMatMul", x, codes, scale, "", bias, domain=FUSED)
+        # Query, key and value share one quantisation of their input.
+        if x not in self.bytes_of:
+            self.bytes_of[x] = self.node("DynamicQuantizeLinear", x)
+            self.nodes[-1].output.extend([f"{x}_scale", f"{x}_zero"])
+        inputs = self.bytes_of[x], codes, f"{x}_scale", scale, f"{x}_zero", "", bias
+        return self.node("MatMulIntegerToFloat", *inputs, domain=FUSED)
 
     def embedding(self) -> str:
         kernel, bias = self.layer("embeddings.patch_embeddings.projection")

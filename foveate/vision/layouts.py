@@ -12,14 +12,21 @@ from foveate.vision.grids import coverage
 
 INNER = 5
 """Cells along each side of the target. One more ring of cells holds its surroundings."""
+RING_AT = 0.7
 RING_SHARE = 0.1
+CONTRAST = 0.45
+USUAL_RING = 0.55
+"""How like a thing its surroundings usually are, for cells that lie outside the target's picture."""
+STEPS = [-RING_AT, *((np.arange(INNER) + 0.5) / INNER - 0.5), RING_AT]
+OFFSETS = np.array([(x, y) for y in STEPS for x in STEPS])
+"""Each cell's centre, in widths and heights of the target from its centre."""
 
 
 class Layout(NamedTuple):
-    offsets: Array
-    """(k, 2) each cell's centre, in widths and heights of the target from its centre."""
-    vectors: Array
-    """(k, v) each cell's unit vector, times its weight. The weights sum to 1."""
+    plain: Array
+    """(k, v) what each cell looks for, scaled so that the target itself scores 1. It places a box best."""
+    contrasted: Array
+    """The same, but the ring counts against more of the target. It tells a thing from a part of a larger one."""
 
 
 class Fit(NamedTuple):
@@ -29,28 +36,28 @@ class Fit(NamedTuple):
 
 def layout_of(grid: Array, frame: Box, box: Box) -> Layout:
     """`grid` is (rows, columns, v) over `frame`, and holds the target's `box`."""
-    steps = (np.arange(-1, INNER + 1) + 0.5) / INNER - 0.5
-    offsets = np.array([(x, y) for y in steps for x in steps])
-    cells = [Box.around(x, y, box.w / INNER, box.h / INNER) for x, y in box.centre + offsets * box[2:]]
+    cells = [Box.around(x, y, box.w / INNER, box.h / INNER) for x, y in box.centre + OFFSETS * box[2:]]
     shares = np.array([coverage(grid.shape, frame, cell).ravel() for cell in cells])
-    ring = (np.abs(offsets) > 0.5).any(axis=1)
-    weights = np.where(ring, RING_SHARE / ring.sum(), (1 - RING_SHARE) / INNER**2) * shares.any(axis=1)
-    vectors = unit(shares @ grid.reshape(shares.shape[1], -1)) * (weights / weights.sum())[:, None]
-    return Layout(offsets, vectors.astype(np.float32))
+    ring = (np.abs(OFFSETS) > 0.5).any(axis=1)
+    seen = unit(shares @ grid.reshape(shares.shape[1], -1)) * (shares.sum(axis=1, keepdims=True) > 1e-3)
+    plain = seen * np.where(ring, RING_SHARE / ring.sum(), (1 - RING_SHARE) / INNER**2)[:, None]
+    contrasted = plain - np.outer(ring, seen[~ring].mean(axis=0)) * (CONTRAST / ring.sum())
+    seen[~seen.any(axis=1)] = USUAL_RING * unit(seen[~ring].mean(axis=0))
+    return Layout(*((vectors / (vectors * seen).sum()).astype(np.float32) for vectors in (plain, contrasted)))
 
 
 def score_maps(
-    layout: Layout, grid: Array, frame: Box, shapes: Sequence[Sequence[float]], over: Box, size: Size
+    cells: Array, grid: Array, frame: Box, shapes: Sequence[Sequence[float]], over: Box, size: Size
 ) -> Iterator[Array]:
-    """For each width and height, a map of `size` over a box: how well the layout fits when centred on each point."""
+    """For each width and height, a map of `size` over a box: how well a layout's cells fit about each point."""
     step = np.divide(over[2:], size)
-    shifts = np.round(layout.offsets * np.array(shapes)[:, None] / step).astype(int)
+    shifts = np.round(OFFSETS * np.array(shapes)[:, None] / step).astype(int)
     margin = np.abs(shifts).max(axis=(0, 1))
     # One resampling takes each cell's likeness from the patches to the map, and to the margin that shifts reach.
     cell = np.divide(frame[2:], grid.shape[1::-1])
     origin = (np.subtract(over[:2], frame[:2]) + (0.5 - margin) * step) / cell - 0.5
     to_grid = np.column_stack([np.diag(step / cell), origin])
-    likeness = (layout.vectors @ grid.reshape(-1, grid.shape[2]).T).reshape(-1, *grid.shape[:2])
+    likeness = (cells @ grid.reshape(-1, grid.shape[2]).T).reshape(-1, *grid.shape[:2])
     flags, padded_size = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, (size + 2 * margin).tolist()
     padded = [
         cv2.warpAffine(each, to_grid, padded_size, flags=flags, borderMode=cv2.BORDER_REPLICATE) for each in likeness

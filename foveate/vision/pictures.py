@@ -200,9 +200,9 @@ def _as_rgb(image: Image.Image) -> Image.Image:
         return image if image.mode == "RGB" else image.convert("RGB")
     drawing = image.convert("RGBA")
     alpha = drawing.getchannel("A")
-    # A white drawing would vanish on white, so it gets black behind it.
+    # A pale drawing would vanish on white, so it gets black behind it.
     shades = drawing.convert("L").histogram(alpha)
-    light = sum(shades[224:]) > 0.9 * sum(shades)
+    light = sum(shades[192:]) > 0.9 * sum(shades)
     backdrop = Image.new("RGB", image.size, "black" if light else "white")
     backdrop.paste(drawing, mask=alpha)
     return backdrop

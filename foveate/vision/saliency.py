@@ -27,7 +27,10 @@ def saliency_map(pixels: Array) -> Array:
     oriented = [{level: _magnitude(image, pair) for level, image in intensity.items()} for pair in _gabors()]
     conspicuities = (
         _contrast(intensity, shape),
-        _contrast(red_green, shape) + _contrast(blue_yellow, shape),
+        # Each sign has its own map: in one map of magnitudes, red among green would be one peak among equals.
+        np.sum(
+            [normalised(_contrast(each, shape, sign)) for each in (red_green, blue_yellow) for sign in (1, -1)], axis=0
+        ),
         np.sum([normalised(_contrast(pyramid, shape)) for pyramid in oriented], axis=0),
     )
     saliency: Array = np.mean([normalised(conspicuity) for conspicuity in conspicuities], axis=0)
@@ -64,12 +67,14 @@ def _pyramid(finest: Array) -> dict[int, Array]:
     return levels
 
 
-def _contrast(pyramid: dict[int, Array], shape: tuple[int, ...]) -> Array:
+def _contrast(pyramid: dict[int, Array], shape: tuple[int, ...], sign: int = 0) -> Array:
+    """Centre against surround: the size of the difference, or only its part with the given sign."""
     total = np.zeros(shape, np.float32)
     for level in CENTRES:
         centre = pyramid[level]
         for step in SURROUND_STEPS:
-            difference = cv2.absdiff(centre, cv2.resize(pyramid[level + step], centre.shape[::-1]))
+            difference = centre - cv2.resize(pyramid[level + step], centre.shape[::-1])
+            difference = np.maximum(sign * difference, 0) if sign else np.abs(difference)
             total += normalised(cv2.resize(difference, shape[::-1], interpolation=cv2.INTER_AREA) * _fade(shape))
     return total
 

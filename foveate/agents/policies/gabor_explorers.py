@@ -62,7 +62,8 @@ class BottomUp:
             if not (np.linalg.norm((visited - (x, y)) / self.fovea[2:], axis=1) < 0.5).any():
                 return view.aim(x, y)
         if not self.unseen.any():
-            return None
+            # Even a scene with no salient point gets one look.
+            return None if view.fixations else view.aim(*view.gaze)
         # Aim so that the first unseen cell falls in the corner of the next field.
         corner = np.argwhere(self.unseen)[0][::-1]
         self.unseen[corner[1], corner[0]] = False

@@ -38,7 +38,8 @@ def energy(window: Array) -> Array:
 
 def vector(window: Array) -> Array:
     """The norm maps side by side, pooled."""
-    return unit(cv2.resize(window, POOLED, interpolation=cv2.INTER_AREA).ravel())
+    bands = np.split(window, window.shape[2] // 4, axis=2)
+    return unit(np.ravel([cv2.resize(band, POOLED, interpolation=cv2.INTER_AREA) for band in bands]))
 
 
 DESCRIPTIONS: dict[Recognition, Callable[[Array], Array]] = {"energy": energy, "vector": vector}

@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
+from foveate.agents.recognition import UNEXPECTED
 from foveate.agents.templates import (
     FIELD_PATCHES,
     FIELD_SPAN,
@@ -92,7 +93,8 @@ class Guided:
         for _, box in candidates:
             if misses == (patience or self.patience):
                 return
-            known = [*visited, *(find.box for find in view.finds if find.accepted)]
+            alike = [other for other in visited if 1 / UNEXPECTED < other.area / box.area < UNEXPECTED]
+            known = [*alike, *(find.box for find in view.finds if find.accepted)]
             if not any(other.holds(*box.centre) or box.holds(*other.centre) for other in known):
                 visited.append(box)
                 yield box
@@ -113,11 +115,16 @@ def _candidates(view: View, target: Target, glimpse: Glimpse) -> list[Fit]:
     ]
     shapes = [box[2:] for box in fitting or [min(ladder, key=lambda box: abs(glimpse.span(box) - widest / 2))]]
     size = glimpse.grid.shape[1] * MAP_POINTS, glimpse.grid.shape[0] * MAP_POINTS
-    maps = score_maps(field_layout(target, view.dense_model), glimpse.grid, glimpse.box, shapes, glimpse.box, size)
+    maps = score_maps(
+        field_layout(target, view.dense_model).contrasted, glimpse.grid, glimpse.box, shapes, glimpse.box, size
+    )
     fits = []
     for shape, scores in zip(shapes, maps, strict=True):
         fits += peaks(scores - size_penalty(target, view.size, shape[0] * shape[1]), glimpse.box, shape, 60)
-    return sorted(fits, reverse=True)
+    fits.sort(reverse=True)
+    # The best fit of any size is never passed over for being of an unexpected one.
+    regardless = max(fits, key=lambda fit: fit.score + size_penalty(target, view.size, fit.box.area))
+    return [fits[0], regardless, *fits[1:]]
 
 
 def _tiles(view: View, side: float, promising: list[Fit]) -> list[tuple[float, float]]:

@@ -27,7 +27,7 @@ class RankOrder(Matching):
     """The activating token may wake this many agents, plus `wake_per_hit` for each hit that is asked for."""
     wake_per_hit: Count = 4
     """See `wake`."""
-    delay_ms: NonNegative = 250.0
+    delay_ms: NonNegative = 100.0
     """How long an agent is held back for an incompatible token."""
     doubt: NonNegative = 3.0
     """A score may exceed its activation by this many standard deviations of what the leaders showed."""
