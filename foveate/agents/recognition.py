@@ -30,7 +30,7 @@ def recognise(view: View, fovea: Fovea) -> list[Find]:
     if target.confirming:
         return confirm(target, view, fovea)
     layout, (frame, grid) = _features(target, view, fovea)
-    near, centres = fovea.centre(2), fovea.centre(0.9)
+    near, centres = fovea.centre(2), aim.grown(0.9)
     pixels = fovea.pixels((DETAIL, DETAIL), near)
     shapes = [aim.grown(scale)[2:] for scale in SCALES]
     fits = np.array(list(score_maps(layout.plain, grid, frame, shapes, centres, MAP)))
@@ -38,9 +38,10 @@ def recognise(view: View, fovea: Fovea) -> list[Find]:
     correlations = np.array(
         [correlation_map(latest_pixels(target), pixels, near, shape, centres, MAP) for shape in shapes]
     )
-    best = np.unravel_index((fits + PLACING * correlations).argmax(), fits.shape)
-    x, y = centres[:2] + (np.array(best[:0:-1]) + 0.5) * centres[2:] / MAP
-    box = Box.around(x, y, *shapes[best[0]])
+    xs, ys = (centres[axis] + (np.arange(MAP[axis]) + 0.5) * centres[2 + axis] / MAP[axis] for axis in (0, 1))
+    in_scene = np.outer((ys >= 0) & (ys <= view.size[1]), (xs >= 0) & (xs <= view.size[0]))
+    best = np.unravel_index(np.where(in_scene, fits + PLACING * correlations, -np.inf).argmax(), fits.shape)
+    box = Box.around(xs[best[2]], ys[best[1]], *shapes[best[0]])
     fit = next(score_maps(layout.contrasted, grid, frame, [box[2:]], box.grown(0.1), (3, 3))).max()
     judged = (1 - JUDGING) * fit + JUDGING * correlations[best] - size_penalty(target, view.size, box.area)
     score = float(np.clip(judged, 0, 1))

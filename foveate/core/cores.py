@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
@@ -35,20 +34,33 @@ class _QuietBlas:
     """
 
     def __init__(self) -> None:
-        self._mutex, self._users = threading.Lock(), 0
-        self._limit: Any = None
+        self._mutex, self._users = threading.RLock(), 0
 
     def __enter__(self) -> None:
         with self._mutex:
             if not self._users:
-                self._limit = _thread_pools().limit(limits=1, user_api="blas")
+                limited, self._released = threading.Event(), threading.Event()
+                self._holder = threading.Thread(target=_hold_limit, args=(limited, self._released), daemon=True)
+                self._holder.start()
+                limited.wait()
             self._users += 1
 
     def __exit__(self, *exception: object) -> None:
         with self._mutex:
             self._users -= 1
             if not self._users:
-                self._limit.restore_original_limits()
+                self._released.set()
+                self._holder.join(1)
+
+
+def _hold_limit(limited: threading.Event, released: threading.Event) -> None:
+    """threadpoolctl heeds only the thread that set a limit, and our work may begin and end on different ones."""
+    try:
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            limited.set()
+            released.wait()
+    finally:
+        limited.set()
 
 
 _thread_pools = cache(ThreadpoolController)

@@ -122,7 +122,7 @@ def takes_odd_images(bench: Bench) -> None:
 
 def takes_one_image(bench: Bench) -> None:
     """Takes a collection of one image."""
-    (bench.scratch / "one").mkdir()
+    (bench.scratch / "one").mkdir(exist_ok=True)
     shutil.copy(bench.image, bench.scratch / "one")
     bench.photos = bench.indexed(bench.scratch / "one")
     bench.search()

@@ -12,6 +12,7 @@ from foveate.core.boxes import Box
 from foveate.core.errors import InputError
 from foveate.core.model import Picture
 from foveate.vision.pictures import fitted
+from foveate.vision.saliency import magnitude
 
 BANDS = (1 / 12, 1 / 6, 1 / 3)
 """Cycles a pixel. The first is the low band."""
@@ -27,7 +28,7 @@ def grey(pixels: Array) -> Array:
 
 def norms(image: Array, band: float) -> Array:
     """(height, width) grey to (height, width, 4): the magnitude of the response at each orientation."""
-    return np.dstack([cv2.magnitude(*(cv2.filter2D(image, -1, part) for part in pair)) for pair in _bank(band)])
+    return np.dstack([magnitude(image, pair) for pair in _bank(band)])
 
 
 def signatures(band_norms: Array, window: tuple[int, int]) -> Array:

@@ -96,12 +96,14 @@ class Photo:
         if not self._drafts and reduction > 1 and math.prod(self.size) <= LARGE_PIXELS:
             return np.asarray(Image.fromarray(self._level(1)).reduce(reduction))
         with self._opened() as image:
-            stored_width = image.width
+            stored_width, stored_pixels = image.width, image.width * image.height
             if self._drafts:
                 image.draft(None, (max(image.width // reduction, 1), max(image.height // reduction, 1)))
             left = max(round(reduction * image.width / stored_width), 1)
             # Very large decodes take turns, so that memory does not grow with the number of cores.
-            with _large_decode if image.width * image.height > LARGE_PIXELS else nullcontext():
+            # A progressive JPEG is held whole even when it is drafted.
+            held = stored_pixels if image.info.get("progressive") else image.width * image.height
+            with _large_decode if held > LARGE_PIXELS else nullcontext():
                 rgb = _as_rgb(image).reduce(left)
             return np.asarray(rgb if self._turn is None else rgb.transpose(self._turn))
 

@@ -24,7 +24,7 @@ def saliency_map(pixels: Array) -> Array:
     finest = cv2.pyrDown(start.astype(np.float32) / 255)
     intensity, red_green, blue_yellow = (_pyramid(channel) for channel in _opponents(finest))
     shape = intensity[MAP_LEVEL].shape
-    oriented = [{level: _magnitude(image, pair) for level, image in intensity.items()} for pair in _gabors()]
+    oriented = [{level: magnitude(image, pair) for level, image in intensity.items()} for pair in _gabors()]
     conspicuities = (
         _contrast(intensity, shape),
         # Each sign has its own map: in one map of magnitudes, red among green would be one peak among equals.
@@ -96,5 +96,9 @@ def _gabors() -> list[tuple[Array, Array]]:
     return [(kernel(angle, 0), kernel(angle, math.pi / 2)) for angle in np.arange(4) * math.pi / 4]
 
 
-def _magnitude(image: Array, pair: tuple[Array, Array]) -> Array:
-    return cv2.magnitude(cv2.filter2D(image, -1, pair[0]), cv2.filter2D(image, -1, pair[1]))
+def magnitude(image: Array, pair: tuple[Array, Array]) -> Array:
+    """The size of the response to an even and an odd filter."""
+    even, odd = (cv2.filter2D(image, -1, kernel) for kernel in pair)
+    # Not cv2.magnitude, whose last bit depends on where in memory its arrays lie.
+    size: Array = np.sqrt(even * even + odd * odd)
+    return size

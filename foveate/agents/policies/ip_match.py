@@ -45,11 +45,11 @@ class IpMatch:
     """Reward for a saccade in the same direction, and penalty for one in another (Ω)."""
     k: Count = 3
     """FOAs to hear before any early stop."""
-    minimum: Share = 0.4
+    minimum: Share = 0.309
     """A mean below this is certainly unlike (MIN)."""
-    threshold: Share = 0.5
+    threshold: Share = 0.42
     """A mean above this is judged similar (T)."""
-    maximum: Share = 0.7
+    maximum: Share = 0.522
     """A mean above this is certainly alike (MAX)."""
 
     def __post_init__(self) -> None:
@@ -128,11 +128,11 @@ class IpMatchTimed(IpMatch):
     """Weight of fire time (γ)."""
     tau_ms: Positive = 10.0
     """Intervals that differ by this much are 1/e alike (τ)."""
-    minimum: Share = 0.4
+    minimum: Share = 0.33
     """A mean below this is certainly unlike (MIN)."""
-    threshold: Share = 0.5
+    threshold: Share = 0.445
     """A mean above this is judged similar (T)."""
-    maximum: Share = 0.7
+    maximum: Share = 0.519
     """A mean above this is certainly alike (MAX)."""
 
     def weight(self) -> float:
