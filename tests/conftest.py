@@ -1,0 +1,64 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
+
+import foveate
+from foveate.library.demo import compose_demo
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=30, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["FOVEATE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    return compose_demo(tmp_path_factory.mktemp("demo"), count=18)
+
+
+@pytest.fixture(scope="session")
+def cats(demo):
+    """File to box."""
+    return {demo.folder / thing.file: thing.box for thing in demo.things if thing.label == "cat"}
+
+
+@pytest.fixture(scope="session")
+def cat(cats):
+    return next(iter(cats.items()))
+
+
+@pytest.fixture(scope="session")
+def photos(demo):
+    with foveate.Collection(demo.folder) as collection:
+        collection.update()
+        yield collection
+
+
+@pytest.fixture(scope="session")
+def classic(demo):
+    with foveate.Collection(demo.folder, model="classic") as collection:
+        collection.update()
+        yield collection
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "photos").mkdir()
+    return tmp_path / "photos"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """For one module at a time, since Playwright keeps an event loop running while it is open."""
+    installed = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=next(installed, None), args=quiet)

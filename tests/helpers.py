@@ -1,0 +1,80 @@
+import os
+import subprocess
+import sys
+from importlib.resources import files
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+from PIL import Image
+
+import foveate
+
+ROOT = Path(__file__).parents[1]
+COLOURS = {"r": (255, 0, 0), "g": (0, 255, 0), "b": (0, 0, 255), "y": (255, 255, 0)}
+
+
+def same_colour(a, b):
+    return (a[:, None] == b[None]).all(axis=2).astype(float)
+
+
+class Beads:
+    """A model small enough to follow by hand: each pixel of a one-row image is a FOA, 100 ms after the last."""
+
+    terms: ClassVar = {"colour": same_colour, "texture": same_colour}
+
+    def scanpath(self, picture):
+        count = picture.size[0]
+        x = np.arange(count)
+        return foveate.Scanpath(
+            picture.size,
+            fire_ms=100.0 * (x + 1),
+            centres=np.column_stack([x + 0.5, np.full(count, 0.5)]),
+            extents=np.column_stack([x, 0 * x, 0 * x + 1, 0 * x + 1]),
+            descriptors=picture.view((count, 1))[0],
+        )
+
+    def vectors(self, descriptors):
+        return descriptors / np.maximum(np.linalg.norm(descriptors, axis=1, keepdims=True), 1)
+
+
+def beads(letters):
+    return Image.fromarray(np.array([[COLOURS[letter] for letter in letters]], np.uint8))
+
+
+def bead_collection(folder, *strings):
+    for letters in strings:
+        beads(letters).save(folder / f"{letters}.png")
+    collection = foveate.Collection(folder, folder.parent / "index", Beads())
+    collection.update()
+    return collection
+
+
+def photo(name="cat"):
+    with Image.open(files("foveate.library") / "demo_photos" / f"{name}.jpg") as image:
+        return image.convert("RGB")
+
+
+def noise(seed, size=(48, 32)):
+    coarse = np.random.default_rng(seed).integers(256, size=(4, 6, 3), dtype=np.uint8)
+    return Image.fromarray(coarse).resize(size, Image.Resampling.BICUBIC)
+
+
+def names(result):
+    return [hit.path.stem for hit in result.hits]
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "foveate", *map(str, arguments)]
+
+
+def cli(*arguments, cwd=None, **environment):
+    return subprocess.run(
+        command(*arguments),
+        capture_output=True,
+        text=True,
+        errors="surrogateescape",
+        cwd=cwd,
+        env=os.environ | environment,
+        timeout=200,
+    )

@@ -1,0 +1,117 @@
+import ipaddress
+import os
+import socket
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import psutil
+import pytest
+
+import foveate
+from foveate.library.private_cluster import private_head, private_settings
+from tests.helpers import cli, command
+
+# Each kills its own worker once, midway through the work.
+PLUGINS = """
+import os, signal
+from foveate.agents.policies.rank_order import RankOrder
+from foveate.vision.classic import Classic
+
+def die_once(marker):
+    if "RAY_JOB_ID" in os.environ:
+        with open(os.path.join({folder!r}, marker), "a") as calls:
+            calls.write(".")
+            calls.flush()
+            if calls.tell() == 10:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+class Model(Classic):
+    def scanpath(self, picture):
+        die_once("encoding")
+        return super().scanpath(picture)
+
+class Policy(RankOrder):
+    def start(self, search):
+        die_once("searching")
+        super().start(search)
+"""
+
+
+def encodings(index):
+    with closing(sqlite3.connect(index / "catalogue.sqlite")) as db:
+        return sorted(db.execute("SELECT * FROM encodings"))
+
+
+def listening(process):
+    found = set()
+    for each in [process, *process.children(recursive=True)]:
+        try:
+            found |= {link.laddr.ip for link in each.net_connections("inet") if link.status == psutil.CONN_LISTEN}
+        except psutil.NoSuchProcess:
+            continue
+    return {getattr(address := ipaddress.ip_address(ip), "ipv4_mapped", None) or address for ip in found}
+
+
+def test_two_nodes_give_the_local_results_though_workers_die(tmp_path):
+    (tmp_path / "plugins.py").write_text(PLUGINS.format(folder=str(tmp_path)))
+    study = tmp_path / "study.yaml"
+    study.write_text("images: {source: demo, count: 24}\nmodel: plugins.py:Model\ncoordinator: plugins.py:Policy")
+    foveate.run(study, tmp_path / "local", index=tmp_path / "local-index")
+    settings = private_settings()
+    with private_head(settings, cpus=1) as address:
+        join = [Path(sys.executable).with_name("ray"), "start", "--block", "--num-cpus=1", f"--address={address}"]
+        with subprocess.Popen(join, env=os.environ | settings, stdout=subprocess.PIPE, text=True) as node:
+            try:
+                assert any("Ray runtime started" in line for line in node.stdout)
+                run = cli(
+                    "run",
+                    study,
+                    "--out",
+                    tmp_path / "ray",
+                    "--index",
+                    tmp_path / "ray-index",
+                    "--ray",
+                    address,
+                    **settings,
+                )
+                addresses = listening(psutil.Process())
+                stranger = cli("index", tmp_path, "--ray", address, **settings | {"RAY_AUTH_TOKEN": "0" * 64})
+            finally:
+                node.terminate()
+    assert run.returncode == 0, run.stderr
+    assert len((tmp_path / "encoding").read_text()) > 24
+    assert len((tmp_path / "searching").read_text()) == 49
+    assert encodings(tmp_path / "ray-index") == encodings(tmp_path / "local-index")
+    assert (tmp_path / "ray/summary.json").read_bytes() == (tmp_path / "local/summary.json").read_bytes()
+    assert {address.is_loopback for address in addresses} == {True}
+    assert (stranger.returncode, "cannot join" in stranger.stderr) == (2, True)
+
+
+def test_a_local_cluster_listens_on_loopback_and_ends_with_its_owner(demo, tmp_path):
+    arguments = command("index", demo.folder, "--index", tmp_path, "--model", "classic", "--ray", "local")
+    addresses, children = set(), set()
+    with psutil.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
+        while process.poll() is None:
+            addresses |= listening(process)
+            children |= set(process.children(recursive=True))
+            time.sleep(0.3)
+        assert "18 encoded" in process.stdout.read()
+    assert {address.is_loopback for address in addresses} == {True}
+    assert [child for child in psutil.wait_procs(children, timeout=5)[1] if child.status() != "zombie"] == []
+
+
+def test_an_unreachable_cluster_is_named(folder):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        with pytest.raises(foveate.InputError, match=r"no Ray cluster answers at 127\.0\.0\.1"):
+            foveate.Collection(folder).update(ray=f"127.0.0.1:{unanswered.getsockname()[1]}")
+
+
+def test_without_the_extra_it_says_how_to_install_it(folder, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with pytest.raises(foveate.InputError, match=r"pip install '\.\[ray\]'"):
+        foveate.Collection(folder).update(ray="local")
