@@ -1,0 +1,79 @@
+"""What every part shares. Memory is read from /proc, so the benchmarks need Linux."""
+
+import multiprocessing
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+import foveate
+from foveate.scenarios.dataset import load_dataset
+from foveate.scenarios.plan import make_plan
+from foveate.scenarios.study import Study
+
+
+@dataclass(frozen=True)
+class Bench:
+    data: Path
+    scratch: Path
+    indexes: Path
+
+    def scenario(self, name: str) -> dict[str, Any]:
+        folder = self.data / name
+        if (folder / "trials.json").exists():
+            return {"task": "explore", "images": folder / "images", "trials": folder / "trials.json", "top": 60}
+        truth = folder / ("truth.json" if (folder / "truth.json").exists() else "labels.csv")
+        return {"images": folder / "images", "truth": truth, "queries": folder / "queries.csv"}
+
+    def study(self, name: str, **options: Any) -> Study:
+        plan = make_plan(self.scenario(name) | options, {})
+        return Study(plan, load_dataset(plan))
+
+    def collection(self, name: str) -> foveate.Collection:
+        photos = foveate.Collection(self.data / name / "images", self.indexes / name)
+        photos.update()
+        return photos
+
+    def crops(self, count: int) -> Path:
+        """A folder of so many distinct small photos, cut from `objects`."""
+        folder, sources = self.scratch / f"crops-{count}", sorted((self.data / "objects/images").iterdir())
+        for first, source in enumerate(sources):
+            with Image.open(source) as image:
+                small = image.resize((200, 150))
+            for turn, number in enumerate(range(first, count, len(sources))):
+                (folder / str(number // 500)).mkdir(parents=True, exist_ok=True)
+                small.crop((3 * turn, 2 * turn, 160 + 3 * turn, 120 + 2 * turn)).save(
+                    folder / f"{number // 500}/{number}.jpg"
+                )
+        return folder
+
+
+def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[float, Any]:
+    started = time.perf_counter()
+    result = work(*arguments, **options)
+    return time.perf_counter() - started, result
+
+
+def apart(work: Callable[..., Any], *arguments: Any) -> Any:
+    """Run in a new process, so that its memory is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(work, *arguments).result()
+
+
+def memory_mb(kind: str = "VmHWM", process: int | str = "self") -> float:
+    """VmHWM is the peak. RssAnon is what is held now, mapped files aside."""
+    lines = Path(f"/proc/{process}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(kind)) / 1024
+
+
+def disk_bytes(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
+def show(label: str, **figures: float) -> None:
+    cells = (f"{name} {value:.3f}" if abs(value) < 10 else f"{name} {value:.1f}" for name, value in figures.items())
+    print(f"{label}: {', '.join(cells)}", flush=True)
