@@ -64,7 +64,7 @@ def _jpegs(bench: Bench, size: tuple[int, int], count: int, progressive_too: boo
 
 
 def _kill(bench: Bench) -> None:
-    """Kills fall anywhere from start-up to the fitting of the groups. A run that finishes is compared and begun anew."""
+    """Kills fall anywhere from start-up to the fitting of the groups. A finished index is compared, and begun anew."""
     folder, rng, kills, same = bench.crops(300), random.Random(0), 0, []
 
     def command(index: Path) -> list[Any]:

@@ -1,4 +1,4 @@
-"""What the finer setting gives and costs, beside the default."""
+"""What the finer setting gives and costs."""
 
 from benchmarks.measuring import Bench
 from benchmarks.peers import contest
@@ -6,5 +6,4 @@ from benchmarks.peers import contest
 
 def run(bench: Bench) -> None:
     for name in ("objects", "logos"):
-        contest(bench, name, "default", "dinov2")
         contest(bench, name, "model.size=448, model.tokens=64", {"size": 448, "tokens": 64})

@@ -91,7 +91,7 @@ def test_every_match_goes_past_the_wake_budget(many):
 
 
 def test_a_tight_budget_is_reported(many):
-    assert many.search(noise(0), top=20, coordinator={"wake": 1, "wake_per_hit": 1}).truncated
+    assert many.search(noise(0), top=20, coordinator={"wake": 1, "wake_per_hit": 1, "wake_share": 0}).truncated
 
 
 def test_a_deadline_gives_the_ranking_as_it_stood(folder):

@@ -48,6 +48,7 @@ def test_examples_from_a_spreadsheet(photos, cats, tmp_path):
         ("search photos cat.png --no-update", "has not been indexed"),
         ("scanpath cat.png --model classic --draw cat.png", "will not be overwritten"),
         ("explore clip.mp4 --target cat.png", "clip.mp4"),
+        ("search photos --examples marks.csv", "Did you mean 'like'"),
         ("index photos --ray nonsense", "HOST:PORT"),
     ],
 )
@@ -55,6 +56,7 @@ def test_bad_input_gets_one_line_and_exit_2(tmp_path, folder, arguments, message
     photo().save(tmp_path / "cat.png")
     for name in ("notes.txt", "clip.mp4"):
         (tmp_path / name).write_text("words")
+    (tmp_path / "marks.csv").write_text("file,liked\ncat.png,no")
     refused = cli(*arguments.split(), cwd=tmp_path)
     assert (refused.returncode, refused.stdout, refused.stderr.count("\n")) == (2, "", 1)
     assert message in refused.stderr

@@ -6,7 +6,7 @@ import numpy as np
 from foveate.agents.view import Find, Fovea, Likeness, Target, View
 from foveate.core.arrays import unit
 from foveate.core.boxes import Box
-from foveate.core.model import DenseModel
+from foveate.core.model import DenseModel, min_score_of
 from foveate.vision.grids import among_likes, grid_size
 from foveate.vision.keypoints import Keypoints, keypoints, verify
 from foveate.vision.pictures import fitted
@@ -33,7 +33,7 @@ def confirm(target: Target, view: View, fovea: Fovea) -> list[Find]:
     # The tokens ranked these places too, so a later one must clearly beat an earlier one.
     score *= LATER ** len(view.fixations)
     best = max([score, *(find.score for find in view.finds if not find.verified)])
-    return [Find(box, score, score >= max(ACCEPT_SHARE * best, getattr(view.model, "min_score", 0.5)))]
+    return [Find(box, score, score >= max(ACCEPT_SHARE * best, min_score_of(view.model)))]
 
 
 def _same_item(target: Target, fovea: Fovea, frame: Box) -> Find | None:

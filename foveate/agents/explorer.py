@@ -97,7 +97,7 @@ class ExplorerAgent:
         for find in finds:
             view.finds = _merged(view.finds, find)
         if trace is not None:
-            trace.append(Event(now_ms, "fixate", self._name, number, round(best, 4), fovea.box))
+            trace.append(Event(now_ms, "fixate", self._name, number, round(best, 4), fovea.aim))
             trace += [Event(now_ms, "find", self._name, number, round(find.score, 4), find.box) for find in finds]
 
     def _checked(self, aim: Any) -> Box:

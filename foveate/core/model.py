@@ -56,6 +56,10 @@ def terms_of(model: Model) -> Mapping[str, Term]:
     return terms
 
 
+def min_score_of(model: Model) -> float:
+    return float(getattr(model, "min_score", 0.5))
+
+
 def offers(model: Model) -> set[str]:
     """The names that a policy may list in its `needs`."""
     return {"cosine", *terms_of(model), *(["grid"] if hasattr(model, "grid") else [])}

@@ -15,7 +15,7 @@ class Event(NamedTuple):
     | emit | row in the agent's scanpath | its best cosine with the query | its extent |
     | delay | the next token, which is held back | the delay in ms | |
     | decide | | the final score | |
-    | fixate | number of the fixation | the best score at the fovea | the fovea |
+    | fixate | number of the fixation | the best score at the fovea | its aim |
     | find | number of the fixation | its score | the find |
     """
 

@@ -3,11 +3,14 @@
 from pathlib import Path
 
 from foveate.core.boxes import checked_box
-from foveate.core.errors import InputError
+from foveate.core.errors import InputError, unknown
 from foveate.library.searching import Example
 from foveate.library.tables import read_table
 from foveate.vision.pictures import open_picture
 
+COLUMNS = ("file", "x", "y", "w", "h", "like", "note")
+IGNORED = ("", "rank", "score", "verified")
+"""So that an export can be given back."""
 YES, NO = {"", "yes", "y", "true", "1", "like"}, {"no", "n", "false", "0", "unlike"}
 
 
@@ -15,7 +18,11 @@ def read_examples(file: Path, folder: Path) -> tuple[list[Example], list[Example
     """Columns: file[,x,y,w,h][,like]. A path is relative to the CSV file, or else to the collection."""
     like: list[Example] = []
     unlike: list[Example] = []
-    for row in read_table(file, ["file"]):
+    rows = read_table(file, ["file"])
+    # A misspelt `like` would otherwise turn every counter-example into an example.
+    if strange := sorted({name for row in rows for name in row.cells} - {*COLUMNS, *IGNORED}):
+        raise InputError(f"{file}: {unknown('column', strange[0], COLUMNS)}")
+    for row in rows:
         verdict = row.cells.get("like", "").lower()
         if verdict not in YES | NO:
             raise InputError(f"{row.place}: `like` must be yes or no, not {row.cells['like']!r}")

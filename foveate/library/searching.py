@@ -22,7 +22,7 @@ from foveate.core.boxes import Box, checked_box
 from foveate.core.cores import cores, quiet_blas
 from foveate.core.errors import InputError, unknown
 from foveate.core.logs import log
-from foveate.core.model import Model
+from foveate.core.model import Model, min_score_of
 from foveate.core.tokens import Scanpath
 from foveate.core.trace import Event
 from foveate.library.blocking import off_loop
@@ -102,7 +102,7 @@ class Request:
         if deadline is not None and deadline < 0:
             raise InputError(f"deadline_ms cannot be negative, but it is {deadline:g}")
         if top is None and min_score is None:
-            min_score = getattr(source.model, "min_score", 0.5)
+            min_score = min_score_of(source.model)
         depth = self._top and max(self._top, self._refine)
         self._wish = Wish(depth, min_score, deadline, whole_number("seed", options.get("seed", 0), 0))
         coordinator, emission, self._explorer = (

@@ -13,7 +13,7 @@ from foveate.library.tables import read_table, read_text
 
 
 def folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 class Images:
@@ -92,6 +92,8 @@ def from_coco(file: Path, images: Images) -> Truth:
         written = {image["id"]: image["file_name"] for image in coco["images"]}
         names = {number: images.find(name, file.parent) for number, name in written.items()}
         labels = {category["id"]: str(category["name"]) for category in coco["categories"]}
+        if not all(category["name"] not in (None, "") for category in coco["categories"]):
+            raise InputError(f"{file}: a category has no name")
         for found in coco["annotations"]:
             if name := names[found["image_id"]]:
                 truth.add(

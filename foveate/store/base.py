@@ -73,7 +73,7 @@ def _write(segment: Segment, folder: Path) -> None:
     digests = np.frombuffer(b"".join(segment.digests), np.uint8)
     arrays: dict[str, Any] = {"digests": digests, "counts": segment.counts, "lengths": segment.lengths}
     for kind, (whitening, lists) in zip(KINDS, segment.sorters, strict=False):
-        arrays |= {f"{kind}_mean": whitening.mean, f"{kind}_matrix": whitening.matrix}
+        arrays |= {f"{kind}_mean": whitening.mean, f"{kind}_matrix": whitening.matrix.astype(np.float16)}
         # Through a Python file, so that a full disk is an OSError.
         with (folder / f"{kind}.faiss").open("wb") as file:
             faiss.write_index(lists, faiss.PyCallbackIOWriter(file.write))
@@ -86,7 +86,7 @@ def _read(folder: Path) -> Segment:
         digests = [joined[start : start + DIGEST_BYTES] for start in range(0, len(joined), DIGEST_BYTES)]
         sorters = tuple(
             Sorter(
-                Whitening(arrays[f"{kind}_mean"], arrays[f"{kind}_matrix"]),
+                Whitening(arrays[f"{kind}_mean"], arrays[f"{kind}_matrix"].astype(np.float32)),
                 faiss.read_index(str(folder / f"{kind}.faiss"), faiss.IO_FLAG_MMAP_IFC),
             )
             for kind in (KINDS if digests else ())

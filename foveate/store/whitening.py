@@ -28,7 +28,7 @@ class Whitening:
         variances, axes = np.linalg.eigh((vectors.T @ vectors) / len(vectors) - np.outer(mean, mean))
         typical = max(float(variances.mean()), 1e-6)
         evened = trust * np.maximum(variances, 0) / typical + (1 - trust) + FLOOR + length / len(vectors)
-        return cls((mean * trust).astype(np.float32), (axes * evened**-power).astype(np.float32))
+        return cls((mean * trust).astype(np.float32), _halved(axes * evened**-power))
 
     def project(self, vectors: Array) -> Array:
         projected: Array = (vectors - self.mean) @ self.matrix
@@ -36,3 +36,8 @@ class Whitening:
 
     def apply(self, vectors: Array) -> Array:
         return unit(self.project(vectors))
+
+
+def _halved(matrix: Array) -> Array:
+    """Half precision is ample, and in a small index the matrices would otherwise be much of the disk."""
+    return matrix.astype(np.float16).astype(np.float32)

@@ -17,6 +17,7 @@ from starlette.staticfiles import StaticFiles
 
 from foveate.core.cores import cores
 from foveate.core.errors import FoveateError
+from foveate.core.model import min_score_of
 from foveate.core.parameters import complaint
 from foveate.library.collection import Collection
 from foveate.library.exporting import FORMS
@@ -40,7 +41,8 @@ def make_app(photos: Collection, specs: dict[str, Any]) -> Starlette:
     decoding = asyncio.Semaphore(cores())
 
     async def state(request: Request) -> Response:
-        return JSONResponse(gallery.state() | {"policies": searches.choices, "mostUploadBytes": MOST_UPLOAD_BYTES})
+        limits = {"mostUploadBytes": MOST_UPLOAD_BYTES, "minScore": min_score_of(photos.model)}
+        return JSONResponse(gallery.state() | limits | {"policies": searches.choices})
 
     async def update(request: Request) -> Response:
         gallery.start_indexing()

@@ -7,7 +7,7 @@ from foveate.agents.search import Search
 from foveate.agents.tokens import Tokens
 from foveate.core.arrays import Array
 from foveate.core.errors import PolicyError
-from foveate.core.parameters import Count, NonNegative, parameters
+from foveate.core.parameters import Count, NonNegative, Share, parameters
 
 SPARE_LEADERS = 8
 FOLLOWERS = 24
@@ -27,6 +27,8 @@ class RankOrder(Matching):
     """The activating token may wake this many agents, plus `wake_per_hit` for each hit that is asked for."""
     wake_per_hit: Count = 4
     """See `wake`."""
+    wake_share: Share = 0.005
+    """It may also wake this share of the collection, since a large one has more near misses."""
     delay_ms: NonNegative = 100.0
     """How long an agent is held back for an incompatible token."""
     doubt: NonNegative = 3.0
@@ -36,7 +38,7 @@ class RankOrder(Matching):
         self.begin(search)
         top = search.top or 0
         self.awake, self.leads = np.zeros(search.size, bool), np.zeros(search.size, bool)
-        self.budget = self.wake + self.wake_per_hit * top
+        self.budget = self.wake + self.wake_per_hit * top + int(self.wake_share * search.size)
         self.group = search.group(search.query[0], self.budget)
         # Later tokens recruit a few of their own, in case the earliest one misleads.
         later = search.query[1 : 1 + LATER_TOKENS]

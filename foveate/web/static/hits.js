@@ -22,7 +22,7 @@ function makeCard({ id, name, size }) {
     "article",
     { class: "hit" },
     html("button", { class: "open", "aria-label": `Open ${name}`, onclick: () => go({ open: id, explain: false }) },
-      picture(id, size, "thumb"), html("span", { class: "tag" }, "same item")),
+      picture(id, size, "thumb"), html("span", { class: "tag" })),
     html("div", { class: "caption" }, html("span", { class: "name", title: name }, name), html("span", { class: "score quiet" })),
     html("div", { class: "row" },
       html("button", { class: "more", onclick: () => mark("like", card.hit) }, "More like this"),
@@ -32,7 +32,7 @@ function makeCard({ id, name, size }) {
 }
 
 /** Cards are kept and moved, so that pictures do not flicker and the focus stays where it is. */
-export function showHits(hits) {
+export function showHits(hits, minScore) {
   const [{ like }, focused, listed] = [place(), document.activeElement, new Set(hits.map((hit) => hit.id))];
   for (const [id, card] of cards) if (!listed.has(id)) (card.remove(), cards.delete(id));
   hits.forEach((hit, rank) => {
@@ -40,7 +40,8 @@ export function showHits(hits) {
     const card = Object.assign(cards.get(hit.id), { hit });
     card.querySelector("svg").replaceChildren(...outlines(hit.boxes, !hit.refined));
     card.querySelector(".score").textContent = hit.score.toFixed(2);
-    card.querySelector(".tag").hidden = !hit.verified;
+    const weak = card.classList.toggle("weak", hit.score < minScore);
+    card.querySelector(".tag").textContent = hit.verified ? "same item" : weak ? "weak match" : "";
     card.querySelector(".more").ariaPressed = like.some((pick) => pick.id === hit.id);
     card.querySelector(".more").disabled = card.querySelector(".less").disabled = like[0]?.id === hit.id;
     if ($("hits").children[rank] !== card) $("hits").insertBefore(card, $("hits").children[rank] ?? null);

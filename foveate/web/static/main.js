@@ -20,6 +20,7 @@ function arrive() {
     // Marks and depth only reorder hits, so those stay in view meanwhile.
     const query = JSON.stringify(now.like[0]);
     search = { ask, query, hits: ask && query === search.query ? search.hits : [] };
+    if (!search.hits.length) $("hits").scrollTop = 0;
     showMarks(now);
     if (ask) run(search);
   }
@@ -73,7 +74,7 @@ function render() {
     if (search.finished) $(`export-${form}`).href = `/api/results/${search.finished}/${form}`;
     else $(`export-${form}`).removeAttribute("href");
   }
-  showHits(search.hits);
+  showHits(search.hits, search.finished || search.stats?.fixations ? server?.minScore : 0);
   showViewer(search.hits, server?.policies);
 }
 
