@@ -194,3 +194,21 @@ def test_the_stub_lists_every_public_name():
     stub = (ROOT / "foveate/__init__.pyi").read_text().splitlines()
     assert sorted(line.split()[-1] for line in stub if " as " in line) == sorted(foveate.__all__)
     assert all(getattr(foveate, name) for name in foveate.__all__)
+
+
+def test_saving_follows_a_link_keeps_the_mode_and_spares_raw_photos(folder, tmp_path):
+    collection = bead_collection(folder, "r")
+    (tmp_path / "private.csv").touch(0o600)
+    (tmp_path / "link.csv").symlink_to("private.csv")
+    foveate.export(collection.search(beads("r")), tmp_path / "link.csv")
+    assert ("r.png" in (tmp_path / "private.csv").read_text(), (tmp_path / "private.csv").stat().st_mode & 0o777) == (
+        True,
+        0o600,
+    )
+    (tmp_path / "shot.CR3").write_bytes(b"raw")
+    with pytest.raises(foveate.InputError, match="will not be overwritten"):
+        collection.search(beads("r"), trace=tmp_path / "shot.CR3")
+
+
+def test_a_threshold_applies_to_the_refined_scores(photos, cats, cat):
+    assert {hit.path for hit in photos.search(*cat, top=None, min_score=1, refine=8).hits} == cats.keys()

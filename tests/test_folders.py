@@ -199,3 +199,19 @@ class FolderMachine(RuleBasedStateMachine):
 
 TestFolderMachine = FolderMachine.TestCase
 TestFolderMachine.settings = settings(max_examples=10, stateful_step_count=20)
+
+
+def test_an_index_last_used_for_another_folder_is_not_pruned(folder, tmp_path):
+    (tmp_path / "other").mkdir()
+    first = bead_collection(folder, "r")
+    bead_collection(tmp_path / "other", "g")
+    with pytest.raises(foveate.InputError, match="last updated from"):
+        first.prune()
+    assert (first.images(), first.update().encoded) == ([], 0)
+
+
+def test_an_index_is_never_put_among_photos(folder):
+    (folder / "sub").mkdir()
+    beads("r").save(folder / "sub/r.png")
+    with pytest.raises(foveate.InputError, match="a folder of its own"):
+        foveate.Collection(folder, folder / "sub")

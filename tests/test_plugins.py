@@ -169,3 +169,13 @@ def test_an_installed_package_is_found_and_run(tmp_path, classic, cat):
     assert "late: Fires late.\n      ms=1" in cli("plugins", **site).stdout
     options = "--model", "classic", "--emission", "late", "--set", "emission.ms=5000", "--json"
     assert json.loads(cli("search", classic.folder, cat[0], *options, **site).stdout)["stats"]["virtual_ms"] > 5000
+
+
+def test_every_edit_to_a_notebook_class_changes_its_identity():
+    def of(cell):
+        exec(cell, notebook := {"__name__": "notebook"})
+        return identity("emission", notebook["Late"]())
+
+    cell = "G = 1\ndef f(): return 2\nclass Late:\n K = 3\n def fire(s, p, r, d=4): return [G + f() + 5 for _ in p]"
+    assert of(cell) == of(cell)
+    assert len({of(cell.replace(digit, "9")) for digit in "012345"}) == 6

@@ -4,7 +4,7 @@ import re
 import sqlite3
 import subprocess
 import time
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 
 import ir_measures
 import numpy as np
@@ -188,3 +188,11 @@ def test_the_tutorial_works_as_written(tmp_path):
     printed = [cli(*line.split()[1:], cwd=tmp_path) for line in re.findall(r"^foveate .*", text, re.MULTILINE)]
     assert [each.returncode for each in printed] == [0, 0]
     assert "votes.py:Votes" in printed[1].stdout
+
+
+def test_a_policy_edited_during_a_run_stops_it(study, tmp_path):
+    def edit(done, total):
+        (tmp_path / "policy.py").write_text(POLICY + "# edited")
+
+    with pytest.raises(foveate.PolicyError, match="edited during the run"):
+        foveate.run(study, tmp_path / "out", overrides={"seeds": [0]}, bars=lambda doing, unit: nullcontext(edit))

@@ -130,3 +130,24 @@ def test_folder_names_are_labels(folder):
 def test_the_published_schema_and_reference_are_current():
     assert json.loads((ROOT / "docs/scenario.schema.json").read_text()) == Scenario.model_json_schema()
     assert not [key for key in Scenario.model_fields if f"`{key}`" not in (ROOT / "docs/scenarios.md").read_text()]
+
+
+@pytest.mark.parametrize(
+    "numbers", ["1.250\t2.500\t10.125\t12.000", "1.250\t2.5\t10.125\t12", "1,250\t2,5\t10,125\t12"]
+)
+def test_three_decimals_are_read_where_the_file_makes_them_clear(labelled, numbers):
+    data = labelled(f"file\tlabel\tx\ty\tw\th\nb.png\tno\t{numbers}\nc.png\tno")
+    assert data.truth.labelled["no"]["b.png"] == [(1.25, 2.5, 10.125, 12)]
+
+
+def test_an_unreadable_image_is_left_out_before_any_work(labelled, tmp_path):
+    (tmp_path / "2024-01-05/empty.jpg").touch()
+    data = labelled(CLEAN + "empty.jpg,no\n")
+    assert (len(data.cases), data.notes) == (4, ["empty.jpg is not scored: the file is empty"])
+
+
+def test_a_parameter_reaches_every_swept_plug_in(tmp_path):
+    text = "images: demo\nmodel: classic\ncoordinator: {k: 5}\nsweep: {coordinator: [ip-match, ip-match-timed]}"
+    made = plan(tmp_path, text, **{"coordinator.omega": "2"})
+    settings = [json.loads(each.identities["coordinator"])["settings"] for each in made.configurations]
+    assert [(each["k"], each["omega"]) for each in settings] == [(5, 2)] * 2

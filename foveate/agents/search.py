@@ -24,6 +24,7 @@ class Wish:
     min_score: float | None = None
     deadline_ms: float | None = None
     seed: int = 0
+    least: int = 0
 
 
 class Ledger:
@@ -53,6 +54,8 @@ class Search:
         self.top = wish.top
         """How many hits are wanted. None means all above `min_score`."""
         self.min_score = wish.min_score
+        self.least = wish.least
+        """So many hits are wanted whatever their scores, because explorers may yet raise them."""
         self.rng = np.random.default_rng(wish.seed)
         self.size = len(population)
         self.scores: Array = np.zeros(self.size)

@@ -84,6 +84,8 @@ def search(
         check_destination(file)
     if export:
         check_export(export)
+        if examples and export.resolve() == examples.resolve():
+            raise InputError(f"the export would overwrite the examples in {examples}. Choose another name")
     plugins = shared.specs(settings, model=model, coordinator=coordinator, emission=emission, explorer=explorer)
     with foveate.Collection(folder, index, plugins.pop("model"), threads) as photos:
         like, unlike = read_examples(examples, photos.folder) if examples else ([], [])

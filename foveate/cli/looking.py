@@ -1,8 +1,12 @@
 """Commands that look inside images."""
 
+import json
+import shutil
+import sys
+import tempfile
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -72,7 +76,7 @@ def explore(
 
     wait_for(visit_all())
     if listing:
-        listing.finish()
+        listing.finish(expedition.skipped)
     remark_skipped(expedition.skipped)
 
 
@@ -90,25 +94,18 @@ class _JsonListing:
     """One JSON object. The fixations wait in a scratch file, so memory does not grow with a video's length."""
 
     def __init__(self) -> None:
-        import tempfile
-
         self._parts = {name: tempfile.TemporaryFile("w+") for name in ("hits", "fixations")}  # noqa: SIM115
 
     def add(self, found: "foveate.Exploration") -> None:
-        import json
-
         for name, part in self._parts.items():
             for item in getattr(found, name):
                 part.write((", " if part.tell() else "") + json.dumps(asdict(item)))
 
-    def finish(self) -> None:
-        import shutil
-        import sys
-
+    def finish(self, skipped: list[Any]) -> None:
         for opening, (name, part) in zip(("{", ", "), self._parts.items(), strict=True):
             with part:
                 part.seek(0)
                 sys.stdout.write(f'{opening}"{name}": [')
                 shutil.copyfileobj(part, sys.stdout)
                 sys.stdout.write("]")
-        print("}")
+        print(f', "skipped": {json.dumps([{"path": str(path), "reason": reason} for path, reason in skipped])}}}')

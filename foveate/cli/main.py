@@ -53,7 +53,10 @@ def main() -> None:
     os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
     try:
         app(prog_name="foveate")
-    except FoveateError as error:
+    except (FoveateError, OSError) as error:
+        # An OSError that names a file is the system refusing a user's path. Any other is a fault.
+        if isinstance(error, OSError) and not error.filename:
+            raise
         logging.getLogger("foveate").info("the error came from:", exc_info=True)
         for line in str(error).split("\n"):
             print("foveate: " + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), file=sys.stderr)

@@ -15,13 +15,14 @@ from filelock import Timeout
 from foveate.core.cores import cores
 from foveate.core.errors import InputError
 from foveate.core.logs import log
-from foveate.core.places import cache_folder
+from foveate.core.places import cache_folder, full_path
 from foveate.library.blocking import last_of, wait_for
 from foveate.library.cluster import cluster_encoder
 from foveate.library.indexing import Encoder, Progress, Update, UpdateReport
 from foveate.library.results import SearchResult
 from foveate.library.searching import BoxLike, QueryLike, Request, Searchable, SearchOptions, whole_number
 from foveate.library.seeing import encode_files
+from foveate.library.walking import image_files
 from foveate.plugins.identity import identity
 from foveate.plugins.registry import Spec, resolve
 from foveate.store.catalogue import Catalogue
@@ -42,15 +43,18 @@ class Collection:
         model: Spec = "dinov2",
         threads: int | None = None,
     ) -> None:
-        self.folder = Path(folder).expanduser().resolve()
-        if not self.folder.is_dir():
-            raise InputError(f"{folder} is not a folder" if self.folder.exists() else f"there is no folder {folder}")
+        self.folder = full_path(folder)
+        if not os.path.isdir(self.folder):
+            raise InputError(
+                f"{folder} is not a folder" if os.path.exists(self.folder) else f"there is no folder {folder}"
+            )
         self.model = resolve("model", model)
         self.threads = None if threads is None else whole_number("threads", threads, 1)
         named = cache_folder() / "indexes" / hashlib.sha256(os.fsencode(self.folder)).hexdigest()[:20]
-        self.index = Path(named if index is None else index).expanduser().resolve()
-        if self.index == self.folder:
-            raise InputError(f"the index needs a folder of its own, not the photos' folder {folder}")
+        self.index = full_path(named if index is None else index)
+        among_photos = self.index.is_relative_to(self.folder) and os.path.isdir(self.index)
+        if self.index == self.folder or (among_photos and image_files(self.index)):
+            raise InputError(f"the index needs a folder of its own, and {self.index} is one of the photos'")
         self._catalogue = Catalogue(Database(self.index), identity("model", self.model))
         self._groups = Groups(self._catalogue, self.model)
 
@@ -103,11 +107,14 @@ class Collection:
 
     def contents(self) -> dict[Path, bytes]:
         """The same files, each with the SHA-256 of its content."""
-        return {self.folder / os.fsdecode(path): digest for path, digest in self._catalogue.images()}
+        own = self._catalogue.images() if self._catalogue.indexed_folder() == self.folder else []
+        return {self.folder / os.fsdecode(path): digest for path, digest in own}
 
     def prune(self) -> int:
         """Delete the encodings of files that were missing at the last update. Returns how many."""
         with self._alone(threading.Event()):
+            if self._catalogue.last_folder() not in (None, self.folder):
+                raise InputError(f"this index was last updated from {self._catalogue.last_folder()}, not {self.folder}")
             return self._catalogue.prune()
 
     def close(self) -> None:

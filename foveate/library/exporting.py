@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from foveate.core.errors import InputError
+from foveate.core.places import full_path
 from foveate.library.results import Hit, SearchResult
 from foveate.library.saving import check_destination, save
 from foveate.library.tables import csv_text, is_formula
@@ -14,7 +15,7 @@ from foveate.library.tables import csv_text, is_formula
 def export(result: SearchResult, file: str | os.PathLike[str], folder: str | os.PathLike[str] | None = None) -> None:
     """Write every box of every hit: CSV for `.csv`, COCO for `.json`. Names are relative to `folder` if it is given."""
     check_export(Path(file))
-    root = None if folder is None else Path(folder).expanduser().resolve()
+    root = None if folder is None else full_path(folder)
     save(Path(file), FORMS[Path(file).suffix.lower()](result.hits, root))
 
 

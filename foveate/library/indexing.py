@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from foveate.core.cores import quiet_blas
-from foveate.core.errors import InputError
+from foveate.core.errors import InputError, ModelError
 from foveate.core.logs import log
 from foveate.core.tokens import Scanpath
 from foveate.library.results import Skipped
@@ -168,6 +168,10 @@ class Update:
         except BaseException as error:
             for future in claimed:
                 future.set_exception(error)
+            if isinstance(error, ModelError):
+                raise ModelError(
+                    f"while encoding {', '.join(os.fsdecode(file.path) for file in files)}: {error}"
+                ) from error
             raise
         return reads
 

@@ -10,19 +10,26 @@ from pathlib import Path
 from PIL import ExifTags, Image
 
 from foveate.core.errors import InputError
+from foveate.core.places import full_path
 from foveate.core.trace import Event
 from foveate.vision.pictures import is_image
 
+TEXT_SUFFIXES = {".html", ".htm", ".json", ".jsonl", ".csv", ".txt", ".log"}
 MARK = "foveate"
 """Pictures that foveate draws carry this as their software tag, so that they alone may be drawn over."""
 
 
 def check_destination(file: Path) -> None:
     """Refuse to write over a photo."""
-    if file.is_dir():
+    if os.path.isdir(file):
         raise InputError(f"cannot write {file}: it is a folder")
-    if file.is_file() and is_image(file) and not _drawn_by_us(file):
-        raise InputError(f"{file} is an image, and will not be overwritten. Choose another name")
+    if not os.path.isfile(file) or not file.stat().st_size or _drawn_by_us(file):
+        return
+    # Raw photos and videos are no images to Pillow, so only what could be an earlier output is replaced.
+    if (image := is_image(file)) or file.suffix.lower() not in TEXT_SUFFIXES:
+        raise InputError(
+            f"{file} {'is an image' if image else 'exists'}, and will not be overwritten. Choose another name"
+        )
 
 
 def save(file: Path, content: str | bytes) -> None:
@@ -33,15 +40,17 @@ def save(file: Path, content: str | bytes) -> None:
 def write_whole(file: Path, content: str | bytes) -> None:
     """All or nothing: a failure leaves what was there."""
     data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
-    draft = file.with_name(f".{uuid.uuid4().hex}.draft")
     try:
         if file.exists() and not file.is_file():
             file.write_bytes(data)  # A pipe or a device, such as /dev/stdout.
             return
-        file.parent.mkdir(parents=True, exist_ok=True)
+        target = full_path(file)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{uuid.uuid4().hex}.draft")
         try:
+            draft.touch(target.stat().st_mode & 0o777 if target.exists() else 0o666)
             draft.write_bytes(data)
-            os.replace(draft, file)
+            os.replace(draft, target)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:

@@ -103,8 +103,9 @@ class Request:
             raise InputError(f"deadline_ms cannot be negative, but it is {deadline:g}")
         if top is None and min_score is None:
             min_score = min_score_of(source.model)
+        self._floor = -math.inf if min_score is None else min_score
         depth = self._top and max(self._top, self._refine)
-        self._wish = Wish(depth, min_score, deadline, whole_number("seed", options.get("seed", 0), 0))
+        self._wish = Wish(depth, min_score, deadline, whole_number("seed", options.get("seed", 0), 0), self._refine)
         coordinator, emission, self._explorer = (
             resolve(kind, options.get(kind, DEFAULTS[kind])) for kind in ("coordinator", "emission", "explorer")
         )
@@ -176,8 +177,8 @@ class Request:
         return see_box(model, photo, sample.box, stored) if self._boxed else stored or as_stored(see(model, photo))
 
     def _result(self, coordinator: CoordinatorAgent, population: Population) -> SearchResult:
-        floor = -math.inf if self._wish.min_score is None else self._wish.min_score
-        ranking = [(agent, score) for agent, score in coordinator.ranking(self._wish.top) if score >= floor]
+        ranking = coordinator.ranking(self._wish.top)
+        ranking = [pair for rank, pair in enumerate(ranking) if pair[1] >= self._floor or rank < self._refine]
         agents = [agent for agent, _ in ranking]
         files = self._files({agent.number for agent in agents}, population)
         evidence = coordinator.evidence(agents) if self._boxed else [None] * len(agents)
@@ -206,7 +207,7 @@ class Request:
         }
 
     def _cut(self, result: SearchResult) -> SearchResult:
-        return replace(result, hits=result.hits[: self._top])
+        return replace(result, hits=[hit for hit in result.hits[: self._top] if hit.score >= self._floor])
 
 
 def _number(name: str, value: object) -> float | None:

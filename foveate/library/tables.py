@@ -5,7 +5,7 @@ import io
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from foveate.core.errors import InputError
@@ -13,6 +13,7 @@ from foveate.core.errors import InputError
 MOST_BYTES = 256 << 20
 HEADER_WITHIN = 20
 BOX = ("x", "y", "w", "h")
+GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 SYNONYMS = {"width": "w", "height": "h", "filename": "file", "file_name": "file", "path": "file"}
 
 
@@ -34,8 +35,8 @@ class Row:
     place: str
     """The file and line, for messages."""
     cells: dict[str, str]
-    decimal_comma: bool = False
-    """The file's separator is not a comma, so a comma may be its decimal mark."""
+    unclear_marks: str = ""
+    """The marks that, in this file, may group thousands as well as start decimals."""
 
     def text(self, column: str) -> str:
         if not self.cells.get(column):
@@ -47,8 +48,7 @@ class Row:
 
     def number(self, column: str) -> float:
         text = self.text(column)
-        marks = "[.,]" if self.decimal_comma else ","
-        if re.fullmatch(rf"[1-9]\d{{0,2}}{marks}\d{{3}}", text):
+        if GROUPED.fullmatch(text) and text[-4] in self.unclear_marks:
             raise InputError(
                 f"{self.place}: `{column}` is {text}, which may be thousands or decimals. Drop the mark or a digit"
             )
@@ -75,12 +75,13 @@ def read_table(file: Path, required: Sequence[str]) -> list[Row]:
                     raise InputError(
                         f"{file}, line {line}: it has more cells than the header. Quote any that holds {separator!r}"
                     )
-                rows.append(Row(f"{file}, line {line}", dict(zip(header, cells, strict=False)), separator != ","))
+                rows.append(Row(f"{file}, line {line}", dict(zip(header, cells, strict=False))))
     except csv.Error as error:
         raise InputError(f"{file} is not valid CSV: {error}") from error
     if not rows:
         raise InputError(f"{file} has no rows under its header")
-    return rows
+    unclear = _unclear_marks([row.cells.get(column, "") for row in rows for column in BOX], separator)
+    return [replace(row, unclear_marks=unclear) for row in rows]
 
 
 def csv_text(rows: Iterable[Sequence[object]]) -> str:
@@ -94,6 +95,19 @@ def csv_text(rows: Iterable[Sequence[object]]) -> str:
 
 def is_formula(cell: str) -> bool:
     return cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
+
+
+def _unclear_marks(numbers: list[str], separator: str) -> str:
+    """A mark is decimal if some number shows it to be, or if every number has it. So is the point beside commas."""
+    numbers = [text for text in numbers if text]
+    return "".join(
+        mark
+        for mark in ("," if separator == "," else ".,")
+        if not (
+            all(mark in text for text in numbers)
+            or any(mark in text and not GROUPED.fullmatch(text) for text in numbers)
+        )
+    )
 
 
 def _header(file: Path, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:

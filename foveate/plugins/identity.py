@@ -4,8 +4,8 @@ import hashlib
 import json
 import os
 import sys
+import types
 from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from foveate.plugins.signature import parameters_of
 
 
 def identity(kind: Kind, plugin: object) -> str:
-    made_from: Any = type(plugin)
+    made_from = type(plugin)
     settings = {}
     for name in parameters_of(made_from).keys() - set(getattr(plugin, "incidental", ())):
         kept_as = [attribute for attribute in (name, f"_{name}") if hasattr(plugin, attribute)]
@@ -30,7 +30,6 @@ def identity(kind: Kind, plugin: object) -> str:
     return json.dumps(described, sort_keys=True, default=_plain)
 
 
-@cache
 def _class_name(kind: Kind, made_from: type) -> str:
     for name, entry in installed(kind).items():
         if entry.module.startswith("foveate.") and entry.value == f"{made_from.__module__}:{made_from.__qualname__}":
@@ -43,15 +42,40 @@ def _class_name(kind: Kind, made_from: type) -> str:
 
 
 def _code(made_from: type) -> bytes:
-    """Its whole file or package, since helpers count too. A class typed into a notebook has only its methods."""
+    """Its whole file or package, since helpers count too. A class typed into a notebook has no file."""
     if made_from.__module__.startswith(FILE_MODULES):
         return made_from.__module__.encode()  # The name is a hash of the file.
     top = sys.modules.get(made_from.__module__.partition(".")[0])
     files = [file for folder in getattr(top, "__path__", []) for file in sorted(Path(folder).rglob("*.py"))]
     if files := files or [file for file in [Path(getattr(top, "__file__", None) or "")] if file.is_file()]:
         return b"".join(file.read_bytes() for file in files)
-    codes = [method.__code__ for method in vars(made_from).values() if hasattr(method, "__code__")]
-    return repr([(code.co_code, code.co_names, code.co_consts) for code in codes]).encode()
+    return _spelled(vars(made_from), set()).encode()
+
+
+def _spelled(value: Any, seen: set[int]) -> str:
+    """Code with its constants, its defaults and the globals that it uses. No memory address gets in."""
+    if isinstance(value, str | bytes | int | float | None):
+        return repr(value)
+    if isinstance(value, Mapping):
+        return _spelled([item for item in value.items() if item[0] != "__firstlineno__"], seen)
+    if isinstance(value, list | tuple):
+        return f"[{','.join(_spelled(item, seen) for item in value)}]"
+    if isinstance(value, types.CodeType):
+        return _spelled([value.co_code, value.co_names, value.co_consts], seen)
+    if isinstance(value, np.ndarray | set | frozenset):
+        return str(_plain(value) if isinstance(value, np.ndarray) else sorted(map(repr, value)))
+    function = getattr(value, "fget", getattr(value, "__func__", value))
+    if not isinstance(function, types.FunctionType) or id(function) in seen:
+        return type(value).__name__
+    seen.add(id(function))
+    used = [function.__globals__.get(name) for name in _names(function.__code__)]
+    own = [each for each in used if getattr(each, "__module__", function.__module__) == function.__module__]
+    return _spelled([function.__code__, function.__defaults__, function.__kwdefaults__, own], seen)
+
+
+def _names(code: types.CodeType) -> list[str]:
+    inner = (constant for constant in code.co_consts if isinstance(constant, types.CodeType))
+    return [*code.co_names, *(name for each in inner for name in _names(each))]
 
 
 def _plain(value: Any) -> Any:

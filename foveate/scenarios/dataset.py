@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from foveate.core.boxes import Box, checked_box
+from foveate.core.boxes import Box, Size, checked_box
 from foveate.core.errors import InputError, unknown
 from foveate.library.demo import compose_demo
 from foveate.library.tables import read_table
@@ -19,7 +19,7 @@ from foveate.scenarios.plan import Plan
 from foveate.scenarios.schema import DemoSource, DisplaysSource, QueryEntry, TrialEntry, validated
 from foveate.scenarios.truth import Images, Truth, folded
 from foveate.scenarios.yaml_file import Document
-from foveate.vision.pictures import open_picture
+from foveate.vision.pictures import UnreadableImageError, open_picture
 
 SOURCES = ("demo", "displays")
 
@@ -128,7 +128,7 @@ def _truth(plan: Plan, written: str, images: Images) -> Truth:
 class _CaseReader:
     def __init__(self, plan: Plan, data: Dataset) -> None:
         self._plan, self._data, self._labelled = plan, data, data.truth.labelled
-        self._size = cache(lambda name: open_picture(data.images.folder / name).size)
+        self._size = cache(self._measure)
 
     def queries(self) -> list[Case]:
         document, given = self._plan.document, self._plan.scenario.queries
@@ -137,7 +137,11 @@ class _CaseReader:
         cases = []
         if given == "all":
             for label, files in self._labelled.items():
-                cases += [Case(name, box=self._largest(name, boxes), label=label) for name, boxes in files.items()]
+                cases += [
+                    Case(name, box=self._largest(name, boxes), label=label)
+                    for name, boxes in files.items()
+                    if self._usable(name)
+                ]
         elif isinstance(given, list):
             for place, item in enumerate(given):
                 entry = validated(
@@ -188,12 +192,16 @@ class _CaseReader:
             return [case._replace(source=None, box=None) for case in self._data.cases]
         boxes = self._labelled.values()
         names = self._data.truth.gazes or self._data.images.names
-        return [Case(name, targets=tuple(box for files in boxes for box in files.get(name, []))) for name in names]
+        return [
+            Case(name, targets=tuple(box for files in boxes for box in files.get(name, [])))
+            for name in names
+            if self._usable(name)
+        ]
 
     def _trials_from_truth(self) -> Iterator[Case]:
         """Each label's first image is the source, and its others are the scenes."""
         for label, files in self._labelled.items():
-            boxed = [(name, boxes) for name, boxes in files.items() if boxes]
+            boxed = [(name, boxes) for name, boxes in files.items() if boxes and self._usable(name)]
             for name, boxes in boxed[1:]:
                 yield Case(name, boxed[0][0], self._largest(*boxed[0]), label, tuple(boxes), label)
 
@@ -216,6 +224,19 @@ class _CaseReader:
             raise InputError(f"there is no image {written} in {self._data.images.folder}")
         self._size(name)
         return name
+
+    def _measure(self, name: str) -> Size:
+        """It decodes too, so that a damaged file is met now and not midway through the run."""
+        (photo := open_picture(self._data.images.folder / name)).view((8, 8))
+        return photo.size
+
+    def _usable(self, name: str) -> bool:
+        try:
+            self._size(name)
+        except UnreadableImageError as error:
+            self._data.notes.append(f"{name} is not scored: {error.reason}")
+            return False
+        return True
 
     def _largest(self, name: str, boxes: list[Box]) -> Box | None:
         return max(boxes, key=lambda box: box.area).clipped(self._size(name)) if boxes else None

@@ -1,6 +1,7 @@
 """A run's output folder, and the finished work that lets it resume."""
 
 import json
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -23,7 +24,15 @@ class Journal:
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
             "CREATE TABLE IF NOT EXISTS records (run TEXT, place INTEGER, record TEXT, UNIQUE (run, place));"
             "CREATE TABLE IF NOT EXISTS outputs (name TEXT PRIMARY KEY);"
+            "CREATE TABLE IF NOT EXISTS origin (scenario BLOB);"
         )
+
+    def claim(self, scenario: Path) -> None:
+        """Two scenarios with one file name have one default folder, which only the first may have."""
+        name = os.fsencode(scenario)
+        self._db.execute("INSERT INTO origin SELECT ? WHERE NOT EXISTS (SELECT 1 FROM origin)", [name])
+        if (owner := self._db.execute("SELECT scenario FROM origin").fetchone()[0]) != name:
+            raise InputError(f"{self.folder} holds the run of {os.fsdecode(owner)}. Name an output folder")
 
     def done(self, run: str) -> set[int]:
         return {row[0] for row in self._db.execute("SELECT place FROM records WHERE run = ?", [run])}

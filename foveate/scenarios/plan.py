@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from foveate.core.errors import FoveateError, InputError, unknown
+from foveate.core.places import full_path
 from foveate.plugins.identity import identity
 from foveate.plugins.registry import METHODS, Kind, require, resolve
 from foveate.scenarios.schema import USED_BY, Options, Scenario, validated
@@ -93,7 +94,8 @@ def _configure(scenario: Scenario, choice: dict[str, int], document: Document, f
     origins: dict[Key, Key] = {(key,): (key,) for key in used}
     # A plug-in is chosen before its parameters are set, whichever was written first.
     for key in sorted(choice, key=lambda key: key.count(".")):
-        _assign(data, key.split("."), _copied(scenario.sweep[key][choice[key]]))
+        value = _copied(scenario.sweep[key][choice[key]])
+        _assign(data, key.split("."), _inheriting(key, value, data[key], document) if key in METHODS else value)
         origins[tuple(key.split(".")[:2])] = ("sweep", key, choice[key])
     plugins: dict[str, Any] = {}
     for key in used:
@@ -112,6 +114,15 @@ def _configure(scenario: Scenario, choice: dict[str, int], document: Document, f
     label = ", ".join(value if key in METHODS else f"{key}={value}" for key, value in swept.items()) or "default"
     identities = {key: identity(key, plugins[key]) if key in METHODS else data[key] for key in used}
     return Configuration(label, swept, data, identities)
+
+
+def _inheriting(kind: str, swept: Any, base: Any, document: Document) -> Any:
+    """A swept plug-in keeps the parameters that were given for no name, for its own name, or with --set."""
+    chosen = swept if isinstance(swept, dict) else {"name": swept}
+    given = {key: value for key, value in base.items() if key != "name"} if isinstance(base, dict) else {}
+    forced = {key: value for key, value in given.items() if any(path[:2] == (kind, key) for path in document.overrides)}
+    shared = given if given and base.get("name") in (None, chosen.get("name")) else {}
+    return shared | chosen | forced if shared or forced else swept
 
 
 def _culprit(kind: Kind, spec: Any, origins: dict[Key, Key]) -> Key:
@@ -135,7 +146,7 @@ def anchored(spec: Any, folder: Path) -> Any:
 
 
 def _path(folder: Path, written: str) -> Path:
-    return (folder / Path(written.replace("\\", "/")).expanduser()).resolve()
+    return full_path(written.replace("\\", "/"), folder)
 
 
 def _override(document: Document, key: str, value: Any) -> None:

@@ -13,6 +13,7 @@ class Task:
     kind: str
     case: Case
     options: dict[str, Any]
+    identities: dict[str, Any]
     seed: int
     traced: bool
     images: int

@@ -18,11 +18,10 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from foveate.library.cluster import cluster_cpus, send_by_value, submit
 from foveate.library.collection import Collection
 from foveate.plugins.identity import identity
-from foveate.plugins.registry import METHODS, resolve
 from foveate.scenarios.pool import Pool
 from foveate.scenarios.records import Record, Task
 from foveate.scenarios.study import Study
-from foveate.scenarios.worker import Site, perform
+from foveate.scenarios.worker import Site, checked_plugins, perform
 from foveate.store.database import Database
 
 PARCEL_BYTES = 64 << 20
@@ -43,7 +42,7 @@ def cluster_pool(study: Study, site: Site) -> Iterator[Pool]:
     name = f"foveate-{uuid.uuid4().hex}"
 
     def send(task: Task) -> Future[Record]:
-        plugins = {kind: resolve(kind, task.options[kind]) for kind in METHODS if kind in task.options}
+        plugins = checked_plugins(task)
         for plugin in plugins.values():
             send_by_value(plugin)
         return submit(_perform_there, name, parcels, outside, replace(task, options=task.options | plugins))

@@ -51,6 +51,8 @@ def run(
     study = Study(plan, load_dataset(plan))
     bars = bars or (lambda doing, unit: nullcontext(lambda done, total: None))
     with connected(ray) if ray else nullcontext(), open_journal(folder) as journal:
+        if out is None:
+            journal.claim(plan.folder / Path(plan.document.name).name)
         site = Site(study.data.images.folder, _encode(study, index, ray, bars), max(cores() // jobs, 1))
         notes = study.data.notes
         for note in notes[:NOTES_SHOWN] + [f"and {len(notes) - NOTES_SHOWN} more notes"] * (len(notes) > NOTES_SHOWN):

@@ -36,7 +36,7 @@ def run_query(photos: Collection, task: Task) -> Record:
     others = task.images - len(relevant) - (not os.path.isabs(case.image))
     record = Record(trace=[event.as_dict() for event in result.trace])
     record.add("map", average_precision(correct[:DEPTH], min(len(relevant), DEPTH)))
-    for k in task.depths:
+    for k in (depth for depth in task.depths if depth <= top):
         record.add(f"precision@{k}", sum(correct[:k]) / k)
         record.add(f"recall@{k}", sum(correct[:k]) / len(relevant))
     if others:

@@ -13,7 +13,7 @@ from foveate.scenarios.dataset import Dataset
 from foveate.scenarios.plan import Configuration, Plan
 from foveate.scenarios.records import Task
 from foveate.scenarios.score_search import SMALL
-from foveate.vision.pictures import open_picture
+from foveate.vision.pictures import UnreadableImageError, open_picture
 
 TRACED_CASES = 1
 LIBRARIES = ("numpy", "opencv-python-headless", "onnxruntime", "faiss-cpu", "Pillow", "PyWavelets")
@@ -31,7 +31,13 @@ class Study:
     def __init__(self, plan: Plan, data: Dataset) -> None:
         self.plan, self.scenario, self.data = plan, plan.scenario, data
         self.digest = data.digest()
-        self._area = cache(lambda name: math.prod(open_picture(data.images.folder / name).size))
+        self._area = cache(self._measure)
+
+    def _measure(self, name: str) -> int:
+        try:
+            return math.prod(open_picture(self.data.images.folder / name).size)
+        except UnreadableImageError:
+            return 0
 
     def runs(self, configuration: Configuration) -> Iterator[Run]:
         for seed in self.scenario.seeds:
@@ -54,6 +60,7 @@ class Study:
             kind=kind,
             case=case,
             options=run.configuration.options,
+            identities=run.configuration.identities,
             seed=run.seed,
             traced=place < TRACED_CASES,
             images=len(self.data.images.names),

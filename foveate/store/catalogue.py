@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foveate.core.errors import StoreError
+from foveate.core.logs import log
 from foveate.core.tokens import Scanpath
 from foveate.store.database import Database
 
@@ -35,15 +36,21 @@ class Catalogue:
         self.identity = identity
 
     def begin_update(self, folder: Path) -> None:
+        if (other := self.last_folder()) and other != folder and os.path.isdir(other):
+            log.warning(f"this index was last used for {other}, which must be updated before it is searched again")
         if self.indexed_folder() != folder:
             with self.database.transaction() as db:
                 db.execute("UPDATE collection SET folder = ?", [os.fsencode(folder)])
                 db.execute("INSERT OR IGNORE INTO models (identity) VALUES (?)", [self.identity])
 
+    def last_folder(self) -> Path | None:
+        """The folder of the last update, with any model."""
+        folder = self._read("SELECT folder FROM collection")[0][0]
+        return Path(os.fsdecode(folder)) if folder else None
+
     def indexed_folder(self) -> Path | None:
-        """The folder of the last update, or None if this model was never used on it."""
-        rows = self._read("SELECT folder FROM collection WHERE {model} IS NOT NULL")
-        return Path(os.fsdecode(rows[0][0])) if rows else None
+        """The same, or None if this model was never used."""
+        return self.last_folder() if self._read("SELECT {model}")[0][0] else None
 
     def revision(self) -> int:
         return int(self._read("SELECT revision FROM collection")[0][0])

@@ -110,10 +110,9 @@ class Groups:
 
     def settle(self, exactly: bool) -> None:
         """At the end of an update, refit if the collection has drifted from the base: far, or at all."""
-        with self._mutex:
-            digests = self._catalogue.digests()
-            tolerated = 0 if exactly or len(digests) <= REFIT_IMAGES else min(len(digests) // 10, REFIT_IMAGES)
-            self._fitted(digests, tolerated)
+        # Not under the mutex: searches go on with the old base until the new one is saved.
+        digests = self._catalogue.digests()
+        self._fitted(digests, 0 if exactly or len(digests) <= REFIT_IMAGES else min(len(digests) // 10, REFIT_IMAGES))
 
     def _fitted(self, digests: list[bytes], tolerated: int | None) -> Base:
         """`tolerated` is the drift that an update puts up with. It is None for a search."""

@@ -70,8 +70,10 @@ class Photo:
             if not image.width or not image.height:
                 raise UnreadableImageError(name, "it has no pixels")
             self._drafts = image.format in ("JPEG", "MPO") and isinstance(source, bytes)
+            # A PNG's own getexif would decode all its pixels, to look for tags where the standard allows none.
+            exif = Image.Image.getexif(image) if image.format == "PNG" else image.getexif()
             # Pillow turns a TIFF itself, and reports its upright size from the start.
-            orientation = 1 if image.format == "TIFF" else image.getexif().get(ExifTags.Base.Orientation, 1)
+            orientation = 1 if image.format == "TIFF" else exif.get(ExifTags.Base.Orientation, 1)
             self._turn = UPRIGHT.get(orientation)
             self.size: Size = (image.height, image.width) if orientation in (5, 6, 7, 8) else image.size
 

@@ -1,5 +1,6 @@
 """Reading a video one frame at a time."""
 
+import os
 from collections.abc import Generator
 from pathlib import Path
 
@@ -15,8 +16,8 @@ SUFFIXES = {
 
 def frames(file: Path) -> Generator[Photo, None, None]:
     name = str(file)
-    if not file.is_file():
-        raise UnreadableImageError(name, "there is no such video")
+    if not (os.path.isfile(file) and os.access(file, os.R_OK)):
+        raise UnreadableImageError(name, "it is not a file that may be read")
     with file.open("rb") as stream:
         capture = cv2.VideoCapture(stream, cv2.CAP_FFMPEG, [])  # type: ignore[call-overload]
         try:

@@ -36,7 +36,7 @@ class RankOrder(Matching):
 
     def start(self, search: Search) -> None:
         self.begin(search)
-        top = search.top or 0
+        top = search.top or search.least
         self.awake, self.leads = np.zeros(search.size, bool), np.zeros(search.size, bool)
         self.budget = self.wake + self.wake_per_hit * top + int(self.wake_share * search.size)
         self.group = search.group(search.query[0], self.budget)
@@ -75,12 +75,15 @@ class RankOrder(Matching):
 
     def _hopeful(self, search: Search) -> Array:
         """The members of the group that could still make the list, and do not lead yet."""
-        bar = -np.inf if search.min_score is None else search.min_score
-        if search.top and len(self.leaders) >= search.top:
-            bar = max(bar, np.sort(search.scores[self.leaders])[-search.top])
         heard = self.leads[self.group.agents]
         if not heard.any():
             return self.group.agents
+        bar = -np.inf if search.min_score is None else search.min_score
+        ranked = np.sort(search.scores[self.leaders])
+        if search.top and len(ranked) >= search.top:
+            bar = max(bar, ranked[-search.top])
+        if search.least:
+            bar = min(bar, ranked[-min(search.least, len(ranked))])
         surprise = search.scores[self.group.agents[heard]] - self.group.activation[heard]
         needed = bar - surprise.mean() - max(self.doubt * surprise.std(), LEAST_DOUBT)
 
