@@ -16,18 +16,20 @@ from foveate.core.cores import cores
 from foveate.core.errors import InputError
 from foveate.core.logs import log
 from foveate.core.places import cache_folder, full_path
+from foveate.core.tokens import Scanpath
 from foveate.library.blocking import last_of, wait_for
 from foveate.library.cluster import cluster_encoder
 from foveate.library.indexing import Encoder, Progress, Update, UpdateReport
 from foveate.library.results import SearchResult
 from foveate.library.searching import BoxLike, QueryLike, Request, Searchable, SearchOptions, whole_number
-from foveate.library.seeing import encode_files
+from foveate.library.seeing import encode_files, see, stored_scanpath
 from foveate.library.walking import image_files
 from foveate.plugins.identity import identity
 from foveate.plugins.registry import Spec, resolve
 from foveate.store.catalogue import Catalogue
 from foveate.store.database import Database
 from foveate.store.groups import Groups
+from foveate.vision.pictures import ImageLike, open_picture
 
 
 class Collection:
@@ -100,6 +102,11 @@ class Collection:
     def check(self, query: QueryLike, box: BoxLike | None = None, **options: Unpack[SearchOptions]) -> None:
         """Raise whatever `search` would over these arguments, before a long update rather than after it."""
         self._request(query, box, options)
+
+    def scanpath(self, image: ImageLike) -> Scanpath:
+        """The stored scanpath, which has no saliency map, or else a fresh one."""
+        photo = open_picture(image)
+        return stored_scanpath(self._catalogue, photo) or see(self.model, photo)
 
     def images(self) -> list[Path]:
         """The files that a search can find, in order."""

@@ -1,6 +1,5 @@
 """One search of a collection, from the user's arguments to ranked hits."""
 
-import hashlib
 import math
 import os
 import time
@@ -29,7 +28,7 @@ from foveate.library.blocking import off_loop
 from foveate.library.refining import Refinement
 from foveate.library.results import Hit, Moment, SearchResult
 from foveate.library.saving import write_trace
-from foveate.library.seeing import see, see_box
+from foveate.library.seeing import see, see_box, stored_scanpath
 from foveate.plugins.registry import DEFAULTS, Spec, require, resolve
 from foveate.store.catalogue import Catalogue, as_stored
 from foveate.store.groups import Groups, Population
@@ -170,10 +169,9 @@ class Request:
         return population, build_query(like, unlike, self._boxed, population, self._cast, self._wish.seed)
 
     def _scanpath(self, sample: Sample) -> Scanpath:
-        catalogue, model, photo = self._source.catalogue, self._source.model, sample.picture
+        model, photo = self._source.model, sample.picture
         assert isinstance(photo, Photo)
-        digest = hashlib.sha256(photo.source).digest() if isinstance(photo.source, bytes) else b""
-        stored = catalogue.scanpaths([digest])[0] if catalogue.has(digest) else None
+        stored = stored_scanpath(self._source.catalogue, photo)
         return see_box(model, photo, sample.box, stored) if self._boxed else stored or as_stored(see(model, photo))
 
     def _result(self, coordinator: CoordinatorAgent, population: Population) -> SearchResult:

@@ -1,5 +1,6 @@
 """Asking a model for a scanpath, and checking what it gives."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -13,7 +14,7 @@ from foveate.core.errors import ModelError
 from foveate.core.model import Model, Picture
 from foveate.core.tokens import Scanpath
 from foveate.plugins.registry import Spec, resolve
-from foveate.store.catalogue import as_stored
+from foveate.store.catalogue import Catalogue, as_stored
 from foveate.vision.pictures import ImageLike, Photo, UnreadableImageError, open_picture
 
 
@@ -25,6 +26,11 @@ def scanpath(image: ImageLike, model: Spec = "dinov2") -> Scanpath:
 def see(model: Model, picture: Picture) -> Scanpath:
     with quiet_blas, blamed_on(model, "scanpath", ModelError):
         return _checked(model, model.scanpath(picture))
+
+
+def stored_scanpath(catalogue: Catalogue, photo: Photo) -> Scanpath | None:
+    digest = hashlib.sha256(photo.source).digest() if isinstance(photo.source, bytes) else b""
+    return catalogue.scanpaths([digest])[0] if catalogue.has(digest) else None
 
 
 def see_box(model: Model, picture: Picture, box: Box, whole: Scanpath | None) -> Scanpath:

@@ -90,7 +90,7 @@ def _step_curves(configurations: list[Any]) -> Figures:
                 axes.set_xscale("log")
                 axes.xaxis.set_major_formatter("{x:,.0f}")
                 axes.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1.5, 0.5)))
-            axes.set_ylim(0, 1.02)
+            axes.set_ylim(bottom=0)
             _legend(figure, lines, [label for label, _ in curves])
             yield axis.replace("_", "-"), title, figure
 
@@ -131,7 +131,8 @@ def _by_group(configurations: list[Any]) -> Figures:
     parts = {group: found for group in configurations[0]["groups"] if (found := re.fullmatch(r"(.+) (\d+)", group))}
     panels = list(dict.fromkeys(found[1] for found in parts.values()))[:4]
     for metric in GROUPED if len(parts) > len(panels) else ():
-        if metric not in configurations[0]["metrics"]:
+        # Grey levels are for how scores bear a change of light, and set sizes for how long a search takes.
+        if metric not in configurations[0]["metrics"] or metric.startswith("score") != (panels == ["grey"]):
             continue
         figure = Figure((6.4, 3.2), layout="constrained")
         for axes, panel in zip(figure.subplots(1, len(panels), sharey=True, squeeze=False)[0], panels, strict=True):

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from foveate.core.errors import InputError
+from foveate.library.collection import Collection
 from foveate.library.pages import data_uri, figure, render
-from foveate.library.seeing import scanpath
 from foveate.scenarios.dataset import Case
 from foveate.scenarios.figures import draw_figures
 from foveate.scenarios.journal import Journal
@@ -15,6 +15,7 @@ from foveate.scenarios.study import Study
 from foveate.scenarios.summary import Tally
 
 HEADLINES = ("map", "ap", "auc", "sequence", "first_on_target", "fixations", "foas")
+FIXATIONS_SHOWN = 20
 EXTREMES, HITS_SHOWN, PATH_SHOWN, THUMBNAIL = 3, 5, 10, 300
 
 
@@ -88,7 +89,7 @@ def _pictures(study: Study, case: Case, record: Record) -> list[tuple[dict[str, 
     finds = [box for _, _, box, _ in record.hits[: max(len(case.targets), 1)] if box]
     scene = figure(folder / case.image, finds, 2 * THUMBNAIL) | {
         "truth": case.targets,
-        "path": [f[:2] for f in record.fixations],
+        "path": [f[:2] for f in record.fixations[:FIXATIONS_SHOWN]],
     }
     pictures: list[tuple[dict[str, Any], str, bool | None]] = [(scene, f"{len(record.fixations)} fixations", None)]
     if case.source:
@@ -100,7 +101,8 @@ def _pictures(study: Study, case: Case, record: Record) -> list[tuple[dict[str, 
 
 def _path(study: Study, name: str) -> list[tuple[float, float]]:
     try:
-        path = scanpath(study.data.images.folder / name, study.plan.configurations[0].options["model"])
+        with Collection(study.data.images.folder, study.index, study.plan.configurations[0].options["model"]) as photos:
+            path = photos.scanpath(photos.folder / name)
     except InputError:
         return []
     return [(foa.x, foa.y) for foa in path.foas[:PATH_SHOWN]]

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import AbstractContextManager, nullcontext
+from importlib import import_module
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +55,8 @@ def run(
     with connected(ray) if ray else nullcontext(), open_journal(folder) as journal:
         if out is None:
             journal.claim(plan.folder / Path(plan.document.name).name)
-        site = Site(study.data.images.folder, _encode(study, index, ray, bars), max(cores() // jobs, 1))
+        study.index = _encode(study, index, ray, bars)
+        site = Site(study.data.images.folder, study.index, max(cores() // jobs, 1))
         notes = study.data.notes
         for note in notes[:NOTES_SHOWN] + [f"and {len(notes) - NOTES_SHOWN} more notes"] * (len(notes) > NOTES_SHOWN):
             log.warning(note)
@@ -99,15 +102,20 @@ def _work(study: Study, pool: Pool, journal: Journal) -> Iterator[None]:
     )
     flying: dict[Future[Record], tuple[Run, int, float]] = {}
     limit = study.scenario.timeout_s
-    while True:
-        while len(flying) < pool.size and (job := next(waiting, None)):
+
+    def send(count: int) -> None:
+        for job in islice(waiting, count):
             flying[pool.send(study.task(*job))] = *job, time.monotonic()
-        if not flying:
-            return
+
+    send(pool.size)
+    # The plotting library takes a second to load, which this process would otherwise spend waiting.
+    import_module("foveate.scenarios.report")
+    while flying:
         oldest = next(iter(flying.values()))
         finished = wait(flying, max(oldest[2] + limit - time.monotonic(), 0), FIRST_COMPLETED).done
         if not finished:
             raise _failure(study, *oldest[:2], f"it did not finish within timeout_s, {limit:g} seconds")
+        send(len(finished))
         for future in sorted(finished, key=lambda future: future.exception() is not None):
             each, place, _ = flying.pop(future)
             try:

@@ -30,6 +30,8 @@ class Run(NamedTuple):
 class Study:
     def __init__(self, plan: Plan, data: Dataset) -> None:
         self.plan, self.scenario, self.data = plan, plan.scenario, data
+        self.index: Path | None = None
+        """Where the encodings are, once a search has made them."""
         self.digest = data.digest()
         self._area = cache(self._measure)
 

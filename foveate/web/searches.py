@@ -19,7 +19,6 @@ from foveate.library.pages import readable
 from foveate.library.refining import usual_depth
 from foveate.library.results import Hit, SearchResult
 from foveate.library.searching import MOST_EXAMPLES, Example
-from foveate.library.seeing import scanpath
 from foveate.plugins.registry import Kind, installed, require, resolve
 from foveate.web.gallery import Gallery
 
@@ -82,7 +81,7 @@ class Searches:
         like, options = self._arguments(ask)
         async with self._turns:
             result = await photos.asearch(like, trace=True, **options)
-            seen = await asyncio.to_thread(lambda: [scanpath(each, photos.model) for each in (like[0].image, path)])
+            seen = await asyncio.to_thread(lambda: [photos.scanpath(each) for each in (like[0].image, path)])
         own = path.relative_to(photos.folder).as_posix()
         copies = {copy.relative_to(photos.folder).as_posix() for copy in self._gallery.copies(path)}
         events = [e for e in result.trace if e.image == own or (e.image in copies and e.kind not in ("fixate", "find"))]
