@@ -5,5 +5,4 @@ from benchmarks.peers import contest
 
 
 def run(bench: Bench) -> None:
-    for name in ("objects", "logos"):
-        contest(bench, name, "model.size=448, model.tokens=64", {"size": 448, "tokens": 64})
+    contest(bench, "objects", "model.size=392, model.tokens=64", {"size": 392, "tokens": 64})

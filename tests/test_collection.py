@@ -13,7 +13,7 @@ from pycocotools.cocoeval import COCOeval
 
 import foveate
 from foveate.store import groups, segments
-from tests.helpers import bead_collection, beads, names, noise, photo
+from tests.helpers import ROOT, Beads, bead_collection, beads, names, noise, photo
 
 
 def test_the_demo_query_finds_its_planted_targets(photos, cats, cat):
@@ -87,8 +87,6 @@ async def test_the_async_twins_and_the_stream_agree_with_the_blocking_call(photo
 
 
 async def test_inference_stays_off_the_callers_loop(folder):
-    from tests.helpers import Beads
-
     class Watched(Beads):
         def scanpath(self, picture):
             with pytest.raises(RuntimeError):
@@ -189,8 +187,6 @@ print(foveate.run(study, "out", jobs=2)["data"]["cases"])
 
 
 def test_the_stub_lists_every_public_name():
-    from tests.helpers import ROOT
-
     stub = (ROOT / "foveate/__init__.pyi").read_text().splitlines()
     assert sorted(line.split()[-1] for line in stub if " as " in line) == sorted(foveate.__all__)
     assert all(getattr(foveate, name) for name in foveate.__all__)

@@ -33,7 +33,7 @@ def recognise(view: View, fovea: Fovea) -> list[Find]:
     near, centres = fovea.centre(2), aim.grown(0.9)
     pixels = fovea.pixels((DETAIL, DETAIL), near)
     shapes = [aim.grown(scale)[2:] for scale in SCALES]
-    fits = np.array(list(score_maps(layout.plain, grid, frame, shapes, centres, MAP)))
+    fits = score_maps(layout.plain, grid, frame, shapes, centres, MAP)
     fits -= FIRM * np.array([size_penalty(target, view.size, w * h) for w, h in shapes])[:, None, None]
     correlations = np.array(
         [correlation_map(latest_pixels(target), pixels, near, shape, centres, MAP) for shape in shapes]
@@ -42,7 +42,7 @@ def recognise(view: View, fovea: Fovea) -> list[Find]:
     in_scene = np.outer((ys >= 0) & (ys <= view.size[1]), (xs >= 0) & (xs <= view.size[0]))
     best = np.unravel_index(np.where(in_scene, fits + PLACING * correlations, -np.inf).argmax(), fits.shape)
     box = Box.around(xs[best[2]], ys[best[1]], *shapes[best[0]])
-    fit = next(score_maps(layout.contrasted, grid, frame, [box[2:]], box.grown(0.1), (3, 3))).max()
+    fit = score_maps(layout.contrasted, grid, frame, [box[2:]], box.grown(0.1), (3, 3)).max()
     judged = (1 - JUDGING) * fit + JUDGING * correlations[best] - size_penalty(target, view.size, box.area)
     score = float(np.clip(judged, 0, 1))
     return [Find(box, score, score >= ACCEPT)]

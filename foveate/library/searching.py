@@ -172,7 +172,9 @@ class Request:
         model, photo = self._source.model, sample.picture
         assert isinstance(photo, Photo)
         stored = stored_scanpath(self._source.catalogue, photo)
-        return see_box(model, photo, sample.box, stored) if self._boxed else stored or as_stored(see(model, photo))
+        path = see_box(model, photo, sample.box, stored) if self._boxed else stored or as_stored(see(model, photo))
+        photo.release()  # There may be hundreds of examples, each a large photo.
+        return path
 
     def _result(self, coordinator: CoordinatorAgent, population: Population) -> SearchResult:
         ranking = coordinator.ranking(self._wish.top)

@@ -8,7 +8,7 @@ from pathlib import Path
 from foveate.core.errors import PolicyError, unknown
 from foveate.plugins.registry import METHODS, Kind, Spec, find_class, installed, resolve
 from foveate.scenarios.checks import CHECKS, attempt
-from foveate.scenarios.pool import workers
+from foveate.scenarios.pool import await_start, workers
 
 
 def check_policy(spec: Spec, timeout_s: float = 120) -> list[str]:
@@ -18,6 +18,7 @@ def check_policy(spec: Spec, timeout_s: float = 120) -> list[str]:
     passed: list[str] = []
     failed: dict[str, str] = {}
     with tempfile.TemporaryDirectory() as scratch, workers(1) as worker:
+        await_start(worker)
         for place, check in enumerate(CHECKS[kind]):
             claim = (check.__doc__ or "").strip(".")
             try:

@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, wait
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -21,9 +21,14 @@ class Pool(NamedTuple):
 
 
 @contextmanager
-def local_pool(site: Site, jobs: int) -> Iterator[Pool]:
-    with workers(jobs) as executor:
-        yield Pool(lambda task: executor.submit(perform, site, task), jobs)
+def local_pool(executor: Executor, jobs: int, site: Site) -> Iterator[Pool]:
+    await_start(executor)
+    yield Pool(lambda task: executor.submit(perform, site, task), jobs)
+
+
+def await_start(executor: Executor) -> None:
+    """Starting up should not count against the first task's time."""
+    executor.submit(os.getpid).result()
 
 
 @contextmanager
@@ -31,8 +36,7 @@ def workers(count: int) -> Iterator[Executor]:
     """loky needs no main guard, and can send a class that was defined in a script or notebook."""
     executor = ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),))
     try:
-        # Starting up should not count against the first task's time.
-        wait([executor.submit(os.getpid) for _ in range(count)])
+        executor.submit(os.getpid)  # This starts them, while the caller gets on with other things.
         yield executor
     finally:
         executor.shutdown(kill_workers=True)

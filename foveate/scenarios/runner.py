@@ -3,8 +3,8 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import AbstractContextManager, nullcontext
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
@@ -22,7 +22,7 @@ from foveate.scenarios.dataset import load_dataset
 from foveate.scenarios.journal import Journal, check_output_folder, open_journal
 from foveate.scenarios.outputs import write_outputs
 from foveate.scenarios.plan import describe, make_plan
-from foveate.scenarios.pool import Pool, local_pool
+from foveate.scenarios.pool import Pool, local_pool, workers
 from foveate.scenarios.records import Record
 from foveate.scenarios.study import Run, Study
 from foveate.scenarios.worker import Site
@@ -50,9 +50,12 @@ def run(
     plan = make_plan(scenario, overrides or {})
     folder = output_folder(plan.document.name, out)
     check_output_folder(folder)
-    study = Study(plan, load_dataset(plan))
     bars = bars or (lambda doing, unit: nullcontext(lambda done, total: None))
-    with connected(ray) if ray else nullcontext(), open_journal(folder) as journal:
+    with ExitStack() as stack:
+        local = None if ray else stack.enter_context(workers(jobs))
+        study = Study(plan, load_dataset(plan))
+        stack.enter_context(connected(ray) if ray else nullcontext())
+        journal = stack.enter_context(open_journal(folder))
         if out is None:
             journal.claim(plan.folder / Path(plan.document.name).name)
         study.index = _encode(study, index, ray, bars)
@@ -63,7 +66,7 @@ def run(
         total = len(study.all_runs()) * len(study.data.cases)
         done = sum(len(journal.done(each.key)) for each in study.all_runs())
         if done < total:
-            with _pool(study, site, jobs, ray) as pool, bars("Running", "cases") as progress:
+            with _pool(study, site, local, jobs) as pool, bars("Running", "cases") as progress:
                 for count, _ in enumerate(_work(study, pool, journal), done + 1):
                     progress(min(count, total), total)
         return write_outputs(study, journal)
@@ -73,9 +76,9 @@ def output_folder(scenario: str | os.PathLike[str], out: str | os.PathLike[str] 
     return Path(out) if out is not None else Path("runs") / Path(scenario).stem
 
 
-def _pool(study: Study, site: Site, jobs: int, ray: str | None) -> AbstractContextManager[Pool]:
-    if not ray:
-        return local_pool(site, jobs)
+def _pool(study: Study, site: Site, local: Executor | None, jobs: int) -> AbstractContextManager[Pool]:
+    if local:
+        return local_pool(local, jobs, site)
     from foveate.scenarios.remote import cluster_pool
 
     return cluster_pool(study, site)
@@ -94,36 +97,39 @@ def _encode(study: Study, index: str | os.PathLike[str] | None, ray: str | None,
 
 
 def _work(study: Study, pool: Pool, journal: Journal) -> Iterator[None]:
-    """Yield as each case is finished and kept. Only as many are sent as there are workers, so each starts at once."""
+    """Yield as each case is finished and kept. Each worker has one more waiting, so that it is never idle."""
     waiting = (
         (each, place)
         for each in study.all_runs()
         for place in sorted(set(range(len(study.data.cases))) - journal.done(each.key))
     )
-    flying: dict[Future[Record], tuple[Run, int, float]] = {}
+    flying: dict[Future[Record], tuple[Run, int]] = {}
+    started: dict[Future[Record], float] = {}
     limit = study.scenario.timeout_s
 
     def send(count: int) -> None:
         for job in islice(waiting, count):
-            flying[pool.send(study.task(*job))] = *job, time.monotonic()
+            flying[pool.send(study.task(*job))] = job
 
-    send(pool.size)
+    send(2 * pool.size)
     # The plotting library takes a second to load, which this process would otherwise spend waiting.
     import_module("foveate.scenarios.report")
     while flying:
-        oldest = next(iter(flying.values()))
-        finished = wait(flying, max(oldest[2] + limit - time.monotonic(), 0), FIRST_COMPLETED).done
+        # The oldest are running, and the rest wait their turn.
+        started = {future: started.get(future, time.monotonic()) for future in islice(flying, pool.size)}
+        oldest = next(iter(flying))
+        finished = wait(flying, max(started[oldest] + limit - time.monotonic(), 0), FIRST_COMPLETED).done
         if not finished:
-            raise _failure(study, *oldest[:2], f"it did not finish within timeout_s, {limit:g} seconds")
-        send(len(finished))
-        for future in sorted(finished, key=lambda future: future.exception() is not None):
-            each, place, _ = flying.pop(future)
+            raise _failure(study, *flying[oldest], f"it did not finish within timeout_s, {limit:g} seconds")
+        for future in sorted((each for each in flying if each in finished), key=lambda each: bool(each.exception())):
+            each, place = flying.pop(future)
             try:
                 journal.add(each.key, place, future.result())
             except FoveateError as error:
                 raise _failure(study, each, place, str(error), type(error)) from error
             except BrokenExecutor as error:
                 raise _failure(study, each, place, "its worker process died") from error
+            send(1)
             yield
 
 

@@ -49,11 +49,10 @@ def run_query(photos: Collection, task: Task) -> Record:
     record.add("woken", result.stats.agents_woken / task.images)
     for stat in ("tokens_emitted", "tokens_delayed", "virtual_ms"):
         record.add(stat, getattr(result.stats, stat))
-    truths = {
-        path: name(path) in relevant for moment in result.history for path in moment.paths if name(path) != case.image
-    }
+    # A file is the same object at every moment, and looking it up by identity is many times faster than by path.
+    names = {key: name(path) for key, path in {id(path): path for m in result.history for path in m.paths}.items()}
     for moment in result.history:
-        then = [truths[path] for path in moment.paths if path in truths][: min(top, DEPTH)]
+        then = [file in relevant for path in moment.paths if (file := names[id(path)]) != case.image][: min(top, DEPTH)]
         record.history.append(
             (moment.virtual_ms, moment.tokens_emitted, average_precision(then, min(len(relevant), DEPTH)))
         )

@@ -14,6 +14,7 @@ from foveate.scenarios.records import Record
 from foveate.scenarios.study import Study, versions
 
 RESAMPLES = 1000
+DRAWS_AT_ONCE = 20_000
 ALL_PAIRS_UP_TO = 8
 DIGITS = 6
 STEPS = {
@@ -117,11 +118,11 @@ def _resampled(sums: dict[str, Array], resamples: int = RESAMPLES) -> dict[str, 
         return {}
     table = np.array([sums[metric] for metric in metrics])
     cases, rng = table.shape[2], np.random.default_rng(0)
-    totals = [table.sum(axis=2)]
-    totals += [
-        (table * np.bincount(rng.integers(cases, size=cases), minlength=cases)).sum(axis=2) for _ in range(resamples)
-    ]
-    values, counts = np.array(totals).T
+    totals, at_once = [table.sum(axis=2)[None]], max(DRAWS_AT_ONCE // cases, 1)
+    for start in range(0, resamples, at_once):
+        draws = rng.integers(cases, size=(min(at_once, resamples - start), cases))
+        totals.append(np.moveaxis(table[:, :, draws].sum(axis=3), 2, 0))
+    values, counts = np.concatenate(totals).T
     return dict(zip(metrics, values / np.where(counts > 0, counts, np.nan), strict=True))
 
 

@@ -1,6 +1,6 @@
 """A target as a small lattice of learned features, and where that lattice fits in a grid."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -48,25 +48,29 @@ def layout_of(grid: Array, frame: Box, box: Box) -> Layout:
 
 def score_maps(
     cells: Array, grid: Array, frame: Box, shapes: Sequence[Sequence[float]], over: Box, size: Size
-) -> Iterator[Array]:
-    """For each width and height, a map of `size` over a box: how well a layout's cells fit about each point."""
-    step = np.divide(over[2:], size)
-    shifts = np.round(OFFSETS * np.array(shapes)[:, None] / step).astype(int)
-    margin = np.abs(shifts).max(axis=(0, 1))
-    # One resampling takes each cell's likeness from the patches to the map, and to the margin that shifts reach.
-    cell = np.divide(frame[2:], grid.shape[1::-1])
-    origin = (np.subtract(over[:2], frame[:2]) + (0.5 - margin) * step) / cell - 0.5
-    to_grid = np.column_stack([np.diag(step / cell), origin])
-    likeness = (cells @ grid.reshape(-1, grid.shape[2]).T).reshape(-1, *grid.shape[:2])
-    flags, padded_size = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, (size + 2 * margin).tolist()
-    padded = [
-        cv2.warpAffine(each, to_grid, padded_size, flags=flags, borderMode=cv2.BORDER_REPLICATE) for each in likeness
-    ]
-    for shape_shifts in (shifts + margin).tolist():
-        total = np.zeros(size[::-1], np.float32)
-        for each, (x, y) in zip(padded, shape_shifts, strict=True):
-            total += each[y : y + size[1], x : x + size[0]]
-        yield total
+) -> Array:
+    """For each width and height, a map of `size` over a box: how well a layout's cells fit about each point.
+
+    Both the lattice and the interpolation are separable, so a map is two matrix products.
+    """
+    down, across = (_sampling(axis, grid.shape[1 - axis], frame, shapes, over, size[axis]) for axis in (1, 0))
+    likeness = (cells @ grid.reshape(-1, grid.shape[2]).T).reshape(len(STEPS), len(STEPS), *grid.shape[:2])
+    maps: Array = down @ likeness.swapaxes(1, 2).reshape(down.shape[2], across.shape[2]) @ across.swapaxes(1, 2)
+    return maps
+
+
+def _sampling(axis: int, patches: int, frame: Box, shapes: Sequence[Sequence[float]], over: Box, points: int) -> Array:
+    """(shapes, points, steps × patches): the cubic weights with which each step of the lattice reads the patches."""
+    centres = over[axis] + (np.arange(points) + 0.5) * over[2 + axis] / points
+    places = centres[:, None] + np.array(shapes)[:, axis, None, None] * STEPS
+    at = ((places - frame[axis]) * patches / frame[2 + axis] - 0.5).clip(0, patches - 1).ravel()
+    weights, rows = np.zeros((len(at), patches), np.float32), np.arange(len(at))
+    for tap in (-1, 0, 1, 2):
+        index = at.astype(int) + tap
+        far = np.abs(at - index)
+        keys = np.where(far < 1, (1.25 * far - 2.25) * far**2 + 1, -0.75 * (far - 1) * (far - 2) ** 2)
+        weights[rows, index.clip(0, patches - 1)] += keys
+    return weights.reshape(len(shapes), points, -1)
 
 
 def correlation_map(template: Array, pixels: Array, frame: Box, shape: Sequence[float], over: Box, size: Size) -> Array:

@@ -89,10 +89,14 @@ class Photo:
         method = cv2.INTER_AREA if w >= size[0] and h >= size[1] else cv2.INTER_CUBIC
         return cv2.resize(level[y : y + h, x : x + w], size, interpolation=method)
 
+    def release(self) -> None:
+        """Drop the decoded pixels. They are decoded again if they are needed."""
+        self._levels = {}
+
     def _level(self, reduction: int) -> Array:
-        if reduction not in self._levels:
-            self._levels[reduction] = self._decode(reduction)
-        return self._levels[reduction]
+        if (level := self._levels.get(reduction)) is None:
+            level = self._levels[reduction] = self._decode(reduction)
+        return level
 
     def _decode(self, reduction: int) -> Array:
         if not self._drafts and reduction > 1 and math.prod(self.size) <= LARGE_PIXELS:

@@ -93,7 +93,8 @@ async function watch(path = "state", body = undefined) {
     return notify(error.message);
   }
   const { folder, indexing, error, skipped, skippedCount } = server;
-  $("folder-name").textContent = folder;
+  $("folder-name").textContent = folder.split(/[/\\]/).pop() || folder;
+  $("folder-name").title = folder;
   $("indexing-text").textContent = indexing ? indexingText(indexing) : "";
   $("progress").hidden = !indexing;
   $("rescan").hidden = Boolean(indexing);
