@@ -17,12 +17,12 @@ from tests.helpers import cli, command
 
 # Each kills its own worker once, midway through the work.
 PLUGINS = """
-import os, signal
+import os, signal, sys
 from foveate.agents.policies.rank_order import RankOrder
 from foveate.vision.classic import Classic
 
 def die_once(marker):
-    if "RAY_JOB_ID" in os.environ:
+    if "default_worker" in sys.argv[0]:
         with open(os.path.join({folder!r}, marker), "a") as calls:
             calls.write(".")
             calls.flush()
