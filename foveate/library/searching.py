@@ -112,6 +112,7 @@ class Request:
             require(policy, source.model)
         self._cast = Cast(source.model, coordinator, emission)
         self._trace_to = options.get("trace", False)
+        self._known_files: dict[int, list[Path]] = {}
         self._history = options.get("history", False)
         like, unlike = _examples(query, box), _examples(options.get("unlike", []), None)
         if not like or len(like) + len(unlike) > MOST_EXAMPLES:
@@ -200,11 +201,11 @@ class Request:
 
     def _files(self, agents: set[int], population: Population) -> dict[int, list[Path]]:
         """Identical copies are one agent and several files. One that has just been deleted is none."""
-        names = self._source.catalogue.paths([population.digests[agent] for agent in agents])
-        return {
-            agent: [self._source.folder / os.fsdecode(name) for name in names.get(population.digests[agent], [])]
-            for agent in agents
-        }
+        new = {agent: population.digests[agent] for agent in agents - self._known_files.keys()}
+        names = self._source.catalogue.paths(list(new.values()))
+        for agent, digest in new.items():
+            self._known_files[agent] = [self._source.folder / os.fsdecode(name) for name in names.get(digest, [])]
+        return self._known_files
 
     def _cut(self, result: SearchResult) -> SearchResult:
         return replace(result, hits=[hit for hit in result.hits[: self._top] if hit.score >= self._floor])

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogFormatter, MaxNLocator
@@ -152,10 +153,11 @@ def _by_group(configurations: list[Any]) -> Figures:
 
 def _raster(trace: list[dict[str, Any]]) -> Figures:
     woken = [event["image"] for event in trace if event["kind"] == "wake"]
-    rows = {name: row for row, name in enumerate(woken[:MOST_RASTER_ROWS])}
+    # From first to last, since it is the last to wake who are delayed.
+    rows = {name: row for row, name in enumerate(woken[:: len(woken) // MOST_RASTER_ROWS + 1])}
     if not rows:
         return
-    figure, axes = _canvas("virtual time (ms)", "agent, in the order of waking", height=1.6 + 0.06 * len(rows))
+    figure, axes = _canvas("virtual time (ms)", "agents, as they woke", height=1.6 + 0.06 * len(rows))
     events = [(event, rows[event["image"]]) for event in trace if event["image"] in rows]
 
     def of(kind: str) -> Any:
@@ -172,6 +174,7 @@ def _raster(trace: list[dict[str, Any]]) -> Figures:
     wakes = axes.scatter(of("wake")[0], of("wake")[1], marker=">", s=8, color=COLOURS[0])
     decisions = axes.scatter(of("decide")[0], of("decide")[1], marker="x", s=9, linewidths=0.7, color="black")
     axes.invert_yaxis()
+    axes.set_yticks([])
     figure.colorbar(spikes, ax=axes, label="cosine with the query", shrink=0.7)
     _legend(figure, [wakes, spikes, delays, decisions], ["woke", "fired", "delayed", "decided"])
     yield "raster", f"The first search: {len(rows)} of its {len(woken)} woken agents", figure
@@ -196,5 +199,6 @@ def _legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) -> No
 
 def _svg(figure: Figure) -> bytes:
     encoded = io.BytesIO()
-    figure.savefig(encoded, format="svg", metadata={"Date": None})
+    # savefig would draw everything twice.
+    FigureCanvasSVG(figure).print_svg(encoded, metadata={"Date": None})
     return encoded.getvalue()

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
@@ -76,6 +77,7 @@ def _ratio(record: Record, metric: str) -> float | str:
     return round(total / count, 6) if count else ""
 
 
+@lru_cache(maxsize=4096)
 def _document(name: str) -> str:
     return quote(name, errors="surrogateescape")
 

@@ -1,5 +1,6 @@
 """report.html: one file, with nothing to fetch."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -31,25 +32,24 @@ def number(value: float, signed: bool = False) -> str:
 
 def write_report(study: Study, journal: Journal, tallies: list[Tally], summary: dict[str, Any]) -> None:
     headline, first = headline_metric(summary), study.all_runs()[0]
-    figures = draw_figures(summary, tallies, headline, journal.record(first.key, 0).trace)
-    for drawn in figures:
-        journal.output(f"figures/{drawn.name}.svg").write_bytes(drawn.svg)
     totals, counts = tallies[0].sums[headline]
     scored = np.flatnonzero(counts)
     values = totals[scored] / counts[scored]
     order = np.argsort(-values, kind="stable")
     extremes = {"Best": order[:EXTREMES], "Worst": order[EXTREMES:][::-1][:EXTREMES]}
-    stories = {
-        title: [
-            (
-                study.data.cases[place],
-                values[rank],
-                _pictures(study, study.data.cases[place], journal.record(first.key, place)),
-            )
-            for rank, place in zip(ranks, scored[ranks].tolist(), strict=True)
-        ]
-        for title, ranks in extremes.items()
-    }
+
+    def story(rank: int) -> tuple[Case, float, Any]:
+        place = int(scored[rank])
+        return study.data.cases[place], values[rank], _pictures(study, study.data.cases[place], records[rank])
+
+    records = {rank: journal.record(first.key, int(scored[rank])) for ranks in extremes.values() for rank in ranks}
+    # The photos are decoded while the curves are drawn.
+    with ThreadPoolExecutor(1) as thread:
+        told = {title: thread.map(story, ranks) for title, ranks in extremes.items()}
+        figures = draw_figures(summary, tallies, headline, journal.record(first.key, 0).trace)
+        for drawn in figures:
+            journal.output(f"figures/{drawn.name}.svg").write_bytes(drawn.svg)
+        stories = {title: list(each) for title, each in told.items()}
     page = render(
         "report.html",
         "foveate.scenarios",
