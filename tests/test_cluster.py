@@ -6,7 +6,6 @@ import subprocess
 import sys
 import time
 from contextlib import closing
-from pathlib import Path
 
 import psutil
 import pytest
@@ -39,6 +38,17 @@ class Policy(RankOrder):
         die_once("searching")
         super().start(search)
 """
+# `ray start` will not add a node to a cluster that keeps to loopback, so this does as ray.cluster_utils does.
+NODE = """
+import sys
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+
+ports = dict(min_worker_port=0, max_worker_port=0, node_manager_port=0, dashboard_agent_listen_port=None)
+Node(RayParams(gcs_address=sys.argv[1], num_cpus=1, object_store_memory=150 << 20, **ports), head=False)
+print("joined", flush=True)
+sys.stdin.read()
+"""
 
 
 def encodings(index):
@@ -63,25 +73,13 @@ def test_two_nodes_give_the_local_results_though_workers_die(tmp_path):
     foveate.run(study, tmp_path / "local", index=tmp_path / "local-index")
     settings = private_settings()
     with private_head(settings, cpus=1) as address:
-        join = [Path(sys.executable).with_name("ray"), "start", "--block", "--num-cpus=1", f"--address={address}"]
-        with subprocess.Popen(join, env=os.environ | settings, stdout=subprocess.PIPE, text=True) as node:
-            try:
-                assert any("Ray runtime started" in line for line in node.stdout)
-                run = cli(
-                    "run",
-                    study,
-                    "--out",
-                    tmp_path / "ray",
-                    "--index",
-                    tmp_path / "ray-index",
-                    "--ray",
-                    address,
-                    **settings,
-                )
-                addresses = listening(psutil.Process())
-                stranger = cli("index", tmp_path, "--ray", address, **settings | {"RAY_AUTH_TOKEN": "0" * 64})
-            finally:
-                node.terminate()
+        join, pipes = [sys.executable, "-c", NODE, address], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with subprocess.Popen(join, env=os.environ | settings, text=True, **pipes) as node:
+            assert node.stdout.readline() == "joined\n"
+            options = "--out", tmp_path / "ray", "--index", tmp_path / "ray-index", "--ray", address
+            run = cli("run", study, *options, **settings)
+            addresses = listening(psutil.Process())
+            stranger = cli("index", tmp_path, "--ray", address, **settings | {"RAY_AUTH_TOKEN": "0" * 64})
     assert run.returncode == 0, run.stderr
     assert len((tmp_path / "encoding").read_text()) > 24
     assert len((tmp_path / "searching").read_text()) == 49

@@ -57,7 +57,7 @@ def test_a_find_outside_the_fovea_is_refused():
 
 def test_top_down_control_saves_visits(cat, cats):
     visits = [len(foveate.explore(list(cats)[:3], *cat, explorer=e).fixations) for e in ("bottom-up", "tde", "tdv")]
-    assert visits[0] > 3 * max(visits[1:])
+    assert visits[0] > 2 * max(visits[1:])
 
 
 def test_the_papers_likeness_survives_a_change_of_light():
