@@ -200,5 +200,5 @@ def _legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) -> No
 def _svg(figure: Figure) -> bytes:
     encoded = io.BytesIO()
     # savefig would draw everything twice.
-    FigureCanvasSVG(figure).print_svg(encoded, metadata={"Date": None})
+    FigureCanvasSVG(figure).print_svg(encoded, metadata={"Date": None})  # type: ignore[no-untyped-call]
     return encoded.getvalue()
