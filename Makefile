@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 demo: .venv/.product
 	$(BIN)/foveate demo
 
-test: lint chromium
+test: lint chromium .venv-datumaro/.ready
 	$(BIN)/pytest
 
 lint: .venv/.tests
@@ -38,6 +38,12 @@ $(BIN)/python:
 
 .venv/.tests: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[test]'
+	touch $@
+
+# Datumaro reads the exports in tests. It pins older libraries than ours, so it has a venv of its own.
+.venv-datumaro/.ready:
+	$(PYTHON) -m venv .venv-datumaro
+	.venv-datumaro/bin/python -m pip install --quiet datumaro==1.13.12
 	touch $@
 
 .venv-bench/.ready: pyproject.toml constraints.txt benchmarks/requirements.txt

@@ -10,11 +10,11 @@ import foveate
 from benchmarks.contenders import Histogram, OneVector, Sift
 from benchmarks.measuring import Bench, apart, disk_bytes, memory_mb, show, timed
 from foveate.core.cores import cores, using_cores
+from foveate.imaging.grids import grid_size
+from foveate.imaging.pictures import open_picture
 from foveate.scenarios.records import Record
 from foveate.scenarios.score_search import run_query
-from foveate.vision.grids import grid_size
 from foveate.vision.network import network
-from foveate.vision.pictures import open_picture
 
 
 def run(bench: Bench) -> None:

@@ -1,9 +1,15 @@
 """Find things in images the way an eye does, by looking at a few places in order."""
 
+import os
 from importlib import import_module
 from typing import Any
 
 __version__ = "0.1.0"
+
+# Each of these libraries reads its switch once, as it loads. Workers import foveate first, so they are covered too.
+os.environ.update(
+    ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1", HF_XET_TELEMETRY_ENABLED="0", RAY_USAGE_STATS_ENABLED="0"
+)
 
 # Loaded on first use, so that `foveate --help` imports no numerical library. Type checkers read __init__.pyi.
 _EXPORTS = {

@@ -1,3 +1,4 @@
+import io
 import os
 import subprocess
 import sys
@@ -6,10 +7,12 @@ from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
-from PIL import Image
+import pillow_heif
+from PIL import Image, ImageDraw
 
 import foveate
 
+pillow_heif.register_heif_opener()
 ROOT = Path(__file__).parents[1]
 COLOURS = {"r": (255, 0, 0), "g": (0, 255, 0), "b": (0, 0, 255), "y": (255, 255, 0)}
 
@@ -60,6 +63,29 @@ def noise(seed, size=(48, 32)):
     return Image.fromarray(coarse).resize(size, Image.Resampling.BICUBIC)
 
 
+def clutter(seed, size=(640, 480)):
+    """A picture that is full of corners, and shares none with that of another seed."""
+    rng, image = np.random.default_rng(seed), Image.new("RGB", size, "grey")
+    for centre in rng.uniform(0, size, (size[0] * size[1] // 1500, 2)):
+        corners = (centre + rng.uniform(-50, 50, (3, 2))).ravel().tolist()
+        ImageDraw.Draw(image).polygon(corners, fill=tuple(rng.integers(256, size=3).tolist()))
+    return image
+
+
+def encoded(image, form="JPEG", **options):
+    image.save(out := io.BytesIO(), form, **options)
+    return out.getvalue()
+
+
+def python(code, *arguments, **environment):
+    """What a fresh interpreter prints."""
+    done = subprocess.run(
+        [sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True, env=os.environ | environment
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
 def names(result):
     return [hit.path.stem for hit in result.hits]
 
@@ -73,6 +99,7 @@ def cli(*arguments, cwd=None, **environment):
         command(*arguments),
         capture_output=True,
         text=True,
+        stdin=subprocess.DEVNULL,
         errors="surrogateescape",
         cwd=cwd,
         env=os.environ | environment,

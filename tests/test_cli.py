@@ -1,11 +1,15 @@
 import json
+import os
 import subprocess
 import sys
 import zipfile
+from contextlib import chdir
 
 import pytest
 from PIL import Image
 
+import foveate
+from foveate.cli.main import app
 from tests.helpers import ROOT, cli, photo
 
 
@@ -87,3 +91,38 @@ def test_the_wheel_holds_all_that_the_demo_needs(tmp_path):
     shown = cli("demo", "--model", "classic", cwd=tmp_path, PYTHONPATH=str(tmp_path / "site"))
     assert len(shown.stdout.splitlines()) == 13
     assert (tmp_path / "foveate-demo/hits.html").exists()
+
+
+@pytest.mark.parametrize("option", ["--html", "--export", "--trace"])
+@pytest.mark.parametrize("name", ["e.csv", "link.csv", "photos/../e.csv"])
+def test_no_output_replaces_an_input(folder, tmp_path, option, name):
+    (tmp_path / "e.csv").write_text("file\ncat.png")
+    os.link(tmp_path / "e.csv", tmp_path / "link.csv")
+    with chdir(tmp_path), pytest.raises(foveate.InputError, match="is an input"):
+        app(["search", "photos", "--examples", "e.csv", option, name], standalone_mode=False)
+
+
+def test_outputs_replace_neither_each_other_nor_a_drawing_that_is_read(folder, tmp_path, cat):
+    drawn = str(tmp_path / "drawn.png")
+    app(["scanpath", str(cat[0]), "--model", "classic", "--draw", drawn], standalone_mode=False)
+    for arguments, message in [
+        (["scanpath", drawn, "--draw", drawn], "is an input"),
+        (["search", str(folder), str(cat[0]), "--html", drawn], "is an image"),
+        (["search", str(folder), drawn, "--export", "hits.json", "--trace", "./hits.json"], "two outputs"),
+    ]:
+        with pytest.raises(foveate.InputError, match=message):
+            app(arguments, standalone_mode=False)
+
+
+def test_a_name_that_the_pipe_cannot_encode_is_spelled_out(folder):
+    for name in ("é.png", "鳥.png"):
+        photo().save(folder / name)
+    done = cli("search", folder, folder / "é.png", "--model", "classic", PYTHONIOENCODING="cp1252")
+    assert [line.rpartition("/")[2] for line in done.stdout.splitlines()[1:]] == ["\udce9.png", "\\u9ce5.png"]
+
+
+def test_a_warning_is_a_sentence_and_verbose_lines_are_structured(folder, tmp_path):
+    options = "--index", tmp_path / "index", "--model", "classic"
+    (other := tmp_path / "other").mkdir()
+    assert "event='updated'" in cli("--verbose", "index", other, *options).stderr
+    assert cli("index", folder, *options).stderr.startswith(f"This index was last used for {other}, which")

@@ -1,9 +1,12 @@
 import ipaddress
+import ntpath
 import os
+import posixpath
 import socket
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import closing
 
@@ -113,3 +116,23 @@ def test_without_the_extra_it_says_how_to_install_it(folder, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     with pytest.raises(foveate.InputError, match=r"pip install '\.\[ray\]'"):
         foveate.Collection(folder).update(ray="local")
+
+
+def test_the_head_is_given_its_guard_on_windows_and_a_short_path_on_macos(tmp_path, monkeypatch):
+    """No head is started: what it would be given is looked at."""
+
+    def look(command, env, **options):
+        with monkeypatch.context() as inside:
+            inside.setattr(os, "environ", env)
+            for paths in (ntpath, posixpath):
+                assert os.path.isfile(paths.expanduser("~/ray_bootstrap_config.yaml"))
+        assert len(env["RAY_TMPDIR"] + "/ray/session_2026-01-01_12-00-00_123456_1234567/sockets/plasma_store.1") <= 103
+        assert env["RAY_USAGE_STATS_ENABLED"] == "0"
+        raise InterruptedError
+
+    (long := tmp_path / "var/folders/zz/zyxvpxvq6csfxvn_n0000000000000/T").mkdir(parents=True)
+    monkeypatch.setattr(tempfile, "tempdir", str(long))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    monkeypatch.setattr(subprocess, "Popen", look)
+    with pytest.raises(InterruptedError), private_head(private_settings()):
+        pass

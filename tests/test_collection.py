@@ -1,5 +1,6 @@
 import asyncio
 import csv
+import json
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,8 @@ from pycocotools.cocoeval import COCOeval
 import foveate
 from foveate.store import groups, segments
 from tests.helpers import ROOT, Beads, bead_collection, beads, names, noise, photo
+
+DATUMARO = ROOT / ".venv-datumaro/bin/python"
 
 
 def test_the_demo_query_finds_its_planted_targets(photos, cats, cat):
@@ -208,3 +211,19 @@ def test_saving_follows_a_link_keeps_the_mode_and_spares_raw_photos(folder, tmp_
 
 def test_a_threshold_applies_to_the_refined_scores(photos, cats, cat):
     assert {hit.path for hit in photos.search(*cat, top=None, min_score=1, refine=8).hits} == cats.keys()
+
+
+@pytest.mark.skipif(not DATUMARO.exists(), reason="`make test` installs Datumaro")
+@pytest.mark.parametrize("kind", ["Dataset", "StreamDataset"])
+def test_datumaro_imports_the_export(photos, cats, cat, tmp_path, kind):
+    result = photos.search(*cat, top=None)
+    foveate.export(result, file := tmp_path / "annotations/instances_default.json", photos.folder)
+    shutil.copytree(photos.folder, tmp_path / "images/default")
+    code = f"""
+import json, datumaro
+items = datumaro.components.dataset.{kind}.import_from({str(file.parents[1])!r}, "coco_instances")
+print(json.dumps({{item.id: [each.get_bbox() for each in item.annotations] for item in items}}))
+"""
+    read = subprocess.run([DATUMARO, "-c", code], capture_output=True, text=True)
+    assert read.returncode == 0, read.stderr
+    assert json.loads(read.stdout) == {hit.path.stem: list(map(list, hit.boxes)) for hit in result.hits}

@@ -1,5 +1,7 @@
 import asyncio
+import ctypes
 import json
+import os
 import random
 import resource
 import shutil
@@ -9,11 +11,12 @@ import subprocess
 import time
 from contextlib import closing, suppress
 
+import faiss
 import pytest
 
 import foveate
 from foveate.store.database import FORMAT_VERSION
-from tests.helpers import ROOT, bead_collection, beads, cli, command, names, noise
+from tests.helpers import ROOT, Beads, bead_collection, beads, cli, command, names, noise
 
 COUNT = 220
 
@@ -145,3 +148,73 @@ def test_an_index_of_every_released_format_opens_whole(tmp_path, version, model)
         assert (report.unchanged, report.encoded) == (2, 0)
         assert names(collection.search(tmp_path / "photos/cup.jpg")) == ["cup", "cat"]
         assert names(collection.search(tmp_path / "photos/cat.jpg", (30, 20, 60, 60)))[0] == "cat"
+
+
+@pytest.mark.parametrize("lost", [1, 2000, 4096])
+def test_a_catalogue_that_has_lost_its_end_is_reported_and_kept(folder, lost):
+    collection = bead_collection(folder, "r" * 200, "g" * 200)
+    collection.close()
+    file = collection.index / "catalogue.sqlite"
+    file.write_bytes(damaged := file.read_bytes()[:-lost])
+    with pytest.raises(foveate.StoreError, match="is damaged"):
+        foveate.Collection(folder, collection.index, collection.model)
+    assert file.read_bytes() == damaged
+
+
+def full_disk():
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+
+
+def bound_by_permissions():
+    """Root writes anywhere, until it gives up the two capabilities that let it."""
+    if os.geteuid() == 0:
+        assert [ctypes.CDLL(None).prctl(24, capability, 0, 0, 0) for capability in (1, 2)] == [0, 0]
+
+
+@pytest.mark.parametrize("state", ["as left", "in WAL mode", "without groups", "out of date"])
+@pytest.mark.parametrize("limit", [full_disk, bound_by_permissions])
+def test_an_index_is_searched_on_a_disk_that_cannot_be_written(folder, tmp_path, limit, state):
+    for seed in range(3):
+        noise(seed).save(folder / f"{seed}.png")
+    with foveate.Collection(folder, index := tmp_path / "index", "classic") as collection:
+        collection.update()
+        expected = [str(hit.path) for hit in collection.search(folder / "1.png").hits]
+    if state == "in WAL mode":
+        with closing(sqlite3.connect(index / "catalogue.sqlite")) as db:
+            db.execute("PRAGMA journal_mode = WAL")
+    elif state == "without groups":
+        shutil.rmtree(index / "groups")
+    elif state == "out of date":
+        noise(9).save(folder / "new.png")
+    for path in [index, *index.rglob("*")] if limit is bound_by_permissions else []:
+        path.chmod(0o500)
+    arguments = command("search", folder, folder / "1.png", "--index", index, "--model", "classic", "--json")
+    done = subprocess.run(arguments, capture_output=True, text=True, preexec_fn=limit)
+    assert done.returncode == 0, done.stderr
+    assert [hit["path"] for hit in json.loads(done.stdout)["hits"]] == expected
+    assert ("searched as it stands" in done.stderr) == (state in ("out of date", "without groups"))
+
+
+def test_the_catalogue_leaves_wal_mode_which_a_network_share_cannot_hold(tmp_path):
+    shutil.copytree(ROOT / "tests/data/index-1", tmp_path, dirs_exist_ok=True)
+    for index in (tmp_path / "index", tmp_path / "new"):
+        foveate.Collection(tmp_path / "photos", index, "classic").close()
+        with closing(sqlite3.connect(index / "catalogue.sqlite")) as db:
+            assert db.execute("PRAGMA journal_mode").fetchone() == ("delete",)
+
+
+def test_faiss_is_given_no_path_since_on_windows_it_opens_only_ascii_ones(folder, tmp_path, monkeypatch):
+    def ascii_only(real):
+        def call(*arguments):
+            assert all(given.isascii() for given in arguments if isinstance(given, str))
+            return real(*arguments)
+
+        return call
+
+    for name in ("read_index", "write_index"):
+        monkeypatch.setattr(faiss, name, ascii_only(getattr(faiss, name)))
+    beads("r").save(folder / "r.png")
+    for _ in range(2):
+        with foveate.Collection(folder, tmp_path / "Zoë 鳥", Beads()) as collection:
+            collection.update()
+            assert names(collection.search(beads("r"))) == ["r"]

@@ -1,6 +1,8 @@
 import json
 import os
+import pty
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -11,7 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 import foveate
 from foveate.library import indexing
-from tests.helpers import Beads, bead_collection, beads, cli, names, noise
+from tests.helpers import Beads, bead_collection, beads, cli, command, names, noise
 
 ODD_NAMES = [
     "a b.png",
@@ -124,7 +126,7 @@ def test_an_unplugged_drive_loses_nothing_until_pruned(folder, tmp_path):
         folder.mkdir()
         assert (collection.update().removed, listed(collection)) == (2, [])
         if prune:
-            assert cli("prune", folder, "--index", collection.index).stdout == "Deleted 2 encodings.\n"
+            assert cli("prune", folder, "--index", collection.index, "--yes").stdout == "Deleted 2 encodings.\n"
         (tmp_path / "away").rename(folder)
         assert (collection.update().encoded, listed(collection)) == (encoded, ["g.png", "r.png"])
 
@@ -215,3 +217,46 @@ def test_an_index_is_never_put_among_photos(folder):
     beads("r").save(folder / "sub/r.png")
     with pytest.raises(foveate.InputError, match="a folder of its own"):
         foveate.Collection(folder, folder / "sub")
+
+
+def test_prune_asks_before_it_deletes_most_encodings(folder):
+    collection = bead_collection(folder, "r", "g", "b", "y")
+    arguments = "prune", folder, "--index", collection.index
+
+    def answered(reply):
+        keyboard, terminal = pty.openpty()
+        os.write(keyboard, reply)
+        return subprocess.run(command(*arguments), stdin=terminal, capture_output=True, text=True).stdout.strip()
+
+    (folder / "r.png").unlink()
+    collection.update()
+    assert cli(*arguments).stdout == "Deleted 1 encoding.\n"
+    for file in folder.iterdir():
+        file.unlink()
+    collection.update()
+    refused = cli(*arguments)
+    assert (refused.returncode, "3 of 3 encodings" in refused.stderr, "--yes" in refused.stderr) == (2, True, True)
+    assert [answered(reply) for reply in (b"\n", b"y\n")] == ["Deleted 0 encodings.", "Deleted 3 encodings."]
+
+
+@pytest.mark.parametrize("library", ["Photos Library.photoslibrary", "Old.aplibrary", "iPhoto Library", "A.cocatalog"])
+def test_only_the_originals_of_a_photo_library_are_indexed(folder, library):
+    kept = ["Masters/2019/b.png", "originals/A/a.png"]
+    for name in [*kept, "resources/derivatives/masters/a.png", "Thumbnails/a.png", "Cache/Previews/a.png"]:
+        (folder / library / name).parent.mkdir(parents=True, exist_ok=True)
+        beads("r").save(folder / library / name)
+    assert listed(bead_collection(folder)) == [f"{library}/{name}" for name in kept]
+    assert foveate.Collection(folder / library, model=Beads()).update().added == 2
+
+
+def test_a_drive_that_gives_every_folder_inode_0_loses_none(folder, monkeypatch):
+    def stat(*arguments, real=os.stat, **options):
+        found = real(*arguments, **options)
+        return os.stat_result((found[0], 0, *found[2:]), {"st_mtime_ns": found.st_mtime_ns})
+
+    for name in ("a/r.png", "a/b/r.png", "c/r.png"):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        beads("r").save(folder / name)
+    (folder / "c/loop").symlink_to(folder)
+    monkeypatch.setattr(os, "stat", stat)
+    assert listed(bead_collection(folder)) == ["a/b/r.png", "a/r.png", "c/r.png"]

@@ -1,11 +1,18 @@
 import csv
 import http.client
 import json
+import os
+import select
 import shutil
 import signal
+import socket
 import subprocess
+import sys
 import time
+import webbrowser
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
@@ -13,7 +20,8 @@ from PIL import ExifTags, Image
 from playwright.sync_api import expect
 
 from foveate import Box
-from tests.helpers import cli, command
+from foveate.web.key import open_privately
+from tests.helpers import cli, command, noise
 
 MARKUP = "<img src=x onerror=alert(1)>.jpg"
 TURNED = "turned.jpg"
@@ -23,12 +31,16 @@ expect.set_options(timeout=30_000)
 class Server:
     def __init__(self, folder, address):
         self.folder, self.address, self.port = folder, address, urlsplit(address).port
+        self.origin = f"http://127.0.0.1:{self.port}/"
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
+            connection.request("GET", f"/?{urlsplit(address).query}")
+            self.cookie = connection.getresponse().getheader("Set-Cookie").partition(";")[0]
 
     def ask(self, path, body=None, **headers):
         connection = http.client.HTTPConnection("127.0.0.1", self.port)
         try:
             body = json.dumps(body) if isinstance(body, dict) else body
-            connection.request("GET" if body is None else "POST", path, body, headers)
+            connection.request("GET" if body is None else "POST", path, body, {"Cookie": self.cookie} | headers)
             response = connection.getresponse()
             return response.status, response.read()
         finally:
@@ -48,8 +60,19 @@ def server(tmp_path_factory, demo, cat):
     with Image.open(cat[0]) as upright:
         upright.resize((2560, 1920)).transpose(Image.Transpose.ROTATE_90).save(folder / TURNED, exif=exif)
     (folder / "empty.jpg").touch()
-    arguments = command("serve", folder, "--no-browser")
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    # As a Windows registry may have it.
+    (site := tmp_path_factory.mktemp("site") / "sitecustomize.py").write_text(
+        "import mimetypes\nmimetypes.add_type('text/plain', '.js')\nmimetypes.add_type('text/plain', '.css')"
+    )
+    with serving(folder, PYTHONPATH=site.parent) as running:
+        yield running
+
+
+@contextmanager
+def serving(folder, *options, **environment):
+    arguments = command("serve", folder, "--no-browser", *options)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(arguments, text=True, env=os.environ | environment, **pipes) as process:
         try:
             running = Server(folder, process.stdout.readline().strip())
             while running.json("/api/state")["indexing"]:
@@ -66,7 +89,7 @@ def page(browser, server):
     opened, faults = context.new_page(), []
     opened.on("pageerror", faults.append)
     opened.on("dialog", faults.append)
-    opened.on("request", lambda request: request.url.startswith(server.address) or faults.append(request.url))
+    opened.on("request", lambda request: request.url.startswith(server.origin) or faults.append(request.url))
     opened.goto(server.address)
     yield opened
     context.close()
@@ -118,6 +141,7 @@ def test_feedback_export_and_the_back_button(page, cat):
     card(page, MARKUP).get_by_text("More like this").click()
     card(page, before[-1]).get_by_text("Not this").click()
     assert before[-1] not in (after := finished(page, "8 hits"))
+    expect(card(page, MARKUP).locator(".tag")).to_have_text("example")
     expect(page.locator("#marks button")).to_have_count(2)
     with page.expect_download() as download:
         page.get_by_text("Export CSV").click()
@@ -210,3 +234,48 @@ def test_searches_at_once_give_the_answers_they_give_alone(server):
 def test_a_busy_port_is_named(server):
     refused = cli("serve", server.folder, "--port", server.port, "--no-browser")
     assert (refused.returncode, f"port {server.port}" in refused.stderr) == (2, True)
+
+
+def test_without_the_secret_nothing_is_shown(server):
+    image = server.json("/api/pages/0")[0]["id"]
+    wrong = server.cookie[:-1] + "é"
+    for path in ("/", "/?token=", "/?token=0", "/api/state", "/api/pages/0", f"/api/images/{image}/view"):
+        for cookie in ("", wrong):
+            status, body = server.ask(path, Cookie=cookie)
+            assert (status, b"with its token" in body) == (403, True)
+
+
+def test_an_open_page_survives_a_restart_and_opens_no_other_folder(browser, folder, server):
+    noise(0).save(folder / "a.png")
+    with closing(browser.new_page()) as page:
+        with serving(folder, "--model", "classic") as first:
+            page.goto(first.address)
+            page.get_by_title("a.png").click()
+            assert "token" not in page.url
+        with serving(folder, "--model", "classic") as second:
+            page.get_by_text("Search by the whole picture").click()
+            assert finished(page, "1 hit") == ["a.png"]
+        assert server.ask(f"/?{urlsplit(second.address).query}", Cookie=second.cookie)[0] == 403
+
+
+def test_the_secret_reaches_the_browser_in_a_private_file(browser, server, monkeypatch):
+    opened = []
+    monkeypatch.setattr(webbrowser, "open", opened.append)
+    monkeypatch.setattr(sys, "platform", "linux")
+    open_privately(server.address)
+    assert Path(urlsplit(opened[0]).path).stat().st_mode & 0o077 == 0
+    with closing(browser.new_page()) as page:
+        page.goto(opened[0])
+        expect(page.locator("#status")).to_contain_text("9 images")
+
+
+def test_uploads_in_flight_share_one_cap_and_may_be_broken_off(server):
+    head = f"POST /api/uploads HTTP/1.1\r\nHost: localhost\r\nCookie: {server.cookie}\r\n"
+    head += f"Content-Length: {50 << 20}\r\n\r\n"
+    with ExitStack() as stack:
+        stalled = [stack.enter_context(socket.create_connection(("127.0.0.1", server.port))) for _ in range(4)]
+        for connection in stalled:
+            with suppress(ConnectionError):
+                connection.sendall(head.encode() + bytes(45 << 20))
+        assert select.select(stalled, [], [], 30)[0][0].recv(12) == b"HTTP/1.1 503"
+    assert server.ask("/api/uploads", (server.folder / TURNED).read_bytes())[0] == 200

@@ -1,4 +1,3 @@
-import io
 import struct
 import zlib
 
@@ -7,8 +6,8 @@ import pytest
 from PIL import ExifTags, Image, ImageDraw
 
 import foveate
-from foveate.vision.pictures import open_picture
-from tests.helpers import photo
+from foveate.imaging.pictures import open_picture
+from tests.helpers import encoded, photo
 
 T = Image.Transpose
 # How a camera stores an upright picture under each orientation.
@@ -22,11 +21,6 @@ STORED = {
     8: T.ROTATE_270,
 }
 UPRIGHT = photo().resize((160, 120))
-
-
-def encoded(image, form, **options):
-    image.save(out := io.BytesIO(), form, **options)
-    return out.getvalue()
 
 
 def error(content, expected=UPRIGHT, size=None):

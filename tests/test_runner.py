@@ -1,13 +1,16 @@
 import csv
 import json
+import os
 import re
 import sqlite3
 import subprocess
+import sys
 import time
 from contextlib import closing, nullcontext, suppress
 
 import ir_measures
 import numpy as np
+import psutil
 import pytest
 
 import foveate
@@ -190,9 +193,40 @@ def test_the_tutorial_works_as_written(tmp_path):
     assert "votes.py:Votes" in printed[1].stdout
 
 
-def test_a_policy_edited_during_a_run_stops_it(study, tmp_path):
+@pytest.mark.parametrize("text", [POLICY + "# edited", "", POLICY[:90]], ids=["saved", "emptied", "half written"])
+def test_a_policy_edited_during_a_run_stops_it(study, tmp_path, text):
     def edit(done, total):
-        (tmp_path / "policy.py").write_text(POLICY + "# edited")
+        (tmp_path / "policy.py").write_text(text)
 
     with pytest.raises(foveate.PolicyError, match="edited during the run"):
         foveate.run(study, tmp_path / "out", overrides={"seeds": [0]}, bars=lambda doing, unit: nullcontext(edit))
+
+
+def test_a_run_does_not_replace_its_own_scenario(finished):
+    scenario = next(finished.parent.rglob("scenario.yaml"))
+    before = scenario.read_bytes()
+    with pytest.raises(foveate.InputError, match="is an input"):
+        foveate.run(scenario, scenario.parent, overrides={"seeds": [0]})
+    assert scenario.read_bytes() == before
+
+
+def test_workers_end_with_a_killed_run_where_getppid_never_changes(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import os\nos.getppid = lambda parent=os.getppid(): parent")
+    code = """
+import os, sys
+from foveate.scenarios.pool import workers
+with workers(1) as pool:
+    print(pool.submit(os.getpid).result(), flush=True)
+    sys.stdin.read()
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": tmp_path}, **pipes) as run:
+        worker = psutil.Process(int(run.stdout.readline()))
+        run.kill()
+        with suppress(psutil.NoSuchProcess):
+            for _ in range(200):
+                if worker.status() == "zombie":
+                    return
+                time.sleep(0.1)
+            worker.kill()
+            pytest.fail("the worker lives on")

@@ -7,9 +7,9 @@ from foveate.agents.view import Find, Fovea, Likeness, Target, View
 from foveate.core.arrays import unit
 from foveate.core.boxes import Box
 from foveate.core.model import DenseModel, min_score_of
-from foveate.vision.grids import among_likes, grid_size
+from foveate.imaging.grids import among_likes, grid_size
+from foveate.imaging.pictures import fitted
 from foveate.vision.keypoints import Keypoints, keypoints, verify
-from foveate.vision.pictures import fitted
 
 CONTEXT = 1.6
 PATCHES = 144
@@ -25,7 +25,7 @@ HALFWAY_INLIERS = 40
 
 def confirm(target: Target, view: View, fovea: Fovea) -> list[Find]:
     frame = fovea.centre(CONTEXT)
-    if find := _same_item(target, fovea, frame):
+    if find := _same_item(target, view, fovea, frame):
         return [find]
     if target.likeness is None:
         return []
@@ -36,7 +36,7 @@ def confirm(target: Target, view: View, fovea: Fovea) -> list[Find]:
     return [Find(box, score, score >= max(ACCEPT_SHARE * best, min_score_of(view.model)))]
 
 
-def _same_item(target: Target, fovea: Fovea, frame: Box) -> Find | None:
+def _same_item(target: Target, view: View, fovea: Fovea, frame: Box) -> Find | None:
     def study() -> list[Keypoints]:
         side = WHOLE_SIDE if target.whole else BOX_SIDE
         return [
@@ -44,7 +44,13 @@ def _same_item(target: Target, fovea: Fovea, frame: Box) -> Find | None:
         ]
 
     seen = keypoints(fovea.pixels(fitted(frame[2:], WHOLE_SIDE if target.whole else FOVEA_SIDE), frame), frame)
-    matches = [match for own in target.learn(_same_item, study) if (match := verify(own, seen))]
+    # A marked example would only match itself. The query's own picture is the item by definition.
+    others = [
+        own
+        for place, own in enumerate(target.learn(_same_item, study))
+        if not (place and view.shows(target.samples[place].picture))
+    ]
+    matches = [match for own in others if (match := verify(own, seen, target.whole))]
     for box, inliers in sorted(matches, key=lambda match: -match.inliers):
         if fovea.box.holds(*box.centre) or target.whole:
             return Find(frame if target.whole else box, 1 + inliers / (inliers + HALFWAY_INLIERS), True, inliers)

@@ -16,7 +16,7 @@ from foveate.agents.recognition import recognise
 from foveate.agents.view import Find, Fixation, Fovea, Target, View
 from foveate.core.boxes import Box
 from foveate.core.clock import Clock, tick_at
-from foveate.core.cores import quiet_blas, using_cores
+from foveate.core.cores import using_cores
 from foveate.core.errors import PolicyError
 from foveate.core.model import Model, Picture
 from foveate.core.trace import Event
@@ -47,10 +47,6 @@ class ExplorerAgent:
 
     async def live(self, clock: Clock, key: int, trace: list[Event] | None, turns: asyncio.Semaphore) -> None:
         """`turns` limits how many explorers compute at once."""
-        with quiet_blas:
-            await self._explore(clock, key, trace, turns)
-
-    async def _explore(self, clock: Clock, key: int, trace: list[Event] | None, turns: asyncio.Semaphore) -> None:
         view, budget = self.view, self._mission.budget
         if hasattr(self._policy, "start"):
             async with turns:

@@ -9,9 +9,9 @@ from foveate.agents.view import CONTEXT, Sample, Target, surroundings
 from foveate.core.arrays import Array
 from foveate.core.boxes import Box, Size
 from foveate.core.model import DenseModel
-from foveate.vision.grids import grid_size
+from foveate.imaging.grids import grid_size
+from foveate.imaging.pictures import fitted
 from foveate.vision.layouts import Layout, layout_of
-from foveate.vision.pictures import fitted
 
 FIELD_PATCHES = 640
 FIELD_SPAN = 2.0

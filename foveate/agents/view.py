@@ -15,8 +15,8 @@ from foveate.core.arrays import Array
 from foveate.core.boxes import Box, Size
 from foveate.core.errors import PolicyError
 from foveate.core.model import DenseModel, Model, Picture
-from foveate.vision.grids import grid_size
-from foveate.vision.pictures import fitted
+from foveate.imaging.grids import grid_size
+from foveate.imaging.pictures import fitted
 from foveate.vision.saliency import saliency_map
 
 T = TypeVar("T")
@@ -196,6 +196,11 @@ class View:
         box, pixels = self.field(grid_size(self.field_box(span)[2:], patches, model.patch), span)
         self.glimpses.append(Glimpse(box, self.target.grid(model, pixels) if self.target else model.grid(pixels)))
         return self.glimpses[-1]
+
+    def shows(self, picture: Picture) -> bool:
+        """Whether the scene is that very file, or a copy of it."""
+        digest = getattr(picture, "digest", None)
+        return digest is not None and digest == getattr(self._picture, "digest", None)
 
     def aim(self, x: float, y: float) -> Box:
         """A box of the target's size about a point."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Option, confirm
 
 import foveate
 from foveate.cli import options as shared
@@ -37,10 +38,23 @@ def index(
         print(", ".join(f"{getattr(report, name)} {name}" for name in COUNTS) + f", {len(report.skipped)} skipped")
 
 
-def prune(folder: shared.Folder, index: shared.Index = None) -> None:
+def prune(
+    folder: shared.Folder,
+    index: shared.Index = None,
+    yes: Annotated[bool, Option("--yes", help="Do not ask, even if most of them would go.")] = False,
+) -> None:
     """Delete the encodings of files that were missing at the last update."""
+
+    def ask(gone: int, total: int) -> bool:
+        doubt = (
+            f"{gone} of {counted(total, 'encoding')} would be deleted. Is the drive with {shown(folder)} plugged in?"
+        )
+        if not (sys.stdin and sys.stdin.isatty()):
+            raise InputError(f"{doubt} Nothing was deleted. To go ahead, give --yes")
+        return confirm(f"{doubt} Delete them?", err=True)
+
     with foveate.Collection(folder, index) as photos:
-        print(f"Deleted {counted(photos.prune(), 'encoding')}.")
+        print(f"Deleted {counted(photos.prune(None if yes else ask), 'encoding')}.")
 
 
 def search(
@@ -74,7 +88,9 @@ def search(
     from foveate.library.exporting import check_export
     from foveate.library.pages import write_sheet
     from foveate.library.refining import usual_depth
-    from foveate.library.saving import check_destination
+    from foveate.library.results import CUT_SHORT
+    from foveate.library.saving import check_destination, check_outputs
+    from foveate.store.database import UnwritableIndexError
 
     if every and top is not None:
         raise InputError("give --top or --all, not both")
@@ -84,8 +100,7 @@ def search(
         check_destination(file)
     if export:
         check_export(export)
-        if examples and export.resolve() == examples.resolve():
-            raise InputError(f"the export would overwrite the examples in {examples}. Choose another name")
+    check_outputs(filter(None, (html, export, trace)), (query, examples))
     plugins = shared.specs(settings, model=model, coordinator=coordinator, emission=emission, explorer=explorer)
     with foveate.Collection(folder, index, plugins.pop("model"), threads) as photos:
         like, unlike = read_examples(examples, photos.folder) if examples else ([], [])
@@ -97,7 +112,12 @@ def search(
         wishes |= {"min_score": min_score, "unlike": unlike, "deadline_ms": deadline_ms, "seed": seed}
         photos.check(like, **wishes)
         if not no_update:
-            _update(photos)
+            try:
+                _update(photos)
+            except UnwritableIndexError as error:
+                if not photos.images():
+                    raise
+                remark(f"The index is searched as it stands, without the latest changes: {error}.")
         result = photos.search(like, trace=trace or False, **wishes)
         if not result.hits:
             remark("Nothing was found." if photos.images() else f"There are no images in {folder}.")
@@ -110,11 +130,13 @@ def search(
         print_json(result.as_dict())
     else:
         _print_hits(result, photos.folder, folder)
+        if result.truncated:
+            remark(CUT_SHORT)
 
 
 def serve(
     folder: shared.Folder,
-    port: Annotated[int | None, Option(metavar="N", help="By default 8417, or else any free port.")] = None,
+    port: Annotated[int | None, Option(metavar="N", help="By default 8417, or the next free one.")] = None,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
     index: shared.Index = None,
     model: shared.Model = "dinov2",
@@ -126,16 +148,16 @@ def serve(
 ) -> None:
     """Open a page on which you drag a box and watch the search."""
     import threading
-    import webbrowser
 
     from foveate.plugins.registry import require, resolve
     from foveate.web import server
+    from foveate.web.key import open_privately
 
     def announce(address: str) -> None:
         print(address, flush=True)
-        remark(f"Serving {shown(folder)} to this machine only. Press Ctrl-C to stop.")
+        remark(f"Serving {shown(folder)} on this machine, to whoever has that address. Press Ctrl-C to stop.")
         if not no_browser:
-            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            threading.Thread(target=open_privately, args=[address], daemon=True).start()
 
     plugins = shared.specs(settings, model=model, coordinator=coordinator, emission=emission, explorer=explorer)
     with foveate.Collection(folder, index, plugins.pop("model"), threads) as photos:
@@ -182,7 +204,7 @@ def _print_hits(result: SearchResult, root: Path, as_typed: Path) -> None:
 
 
 def _notes(hit: Hit) -> str:
-    notes = ["same item"] if hit.verified else []
+    notes = ["example"] if hit.example else ["same item"] if hit.verified else []
     if len(hit.boxes) > 1:
         notes.append(f"{len(hit.boxes)} boxes")
     if hit.similar is not None:

@@ -23,9 +23,11 @@ def scanpath(
     as_json: shared.Json = False,
 ) -> None:
     """List an image's foci of attention in the order in which they fire."""
+    from foveate.imaging.pictures import open_picture
     from foveate.library.drawing import draw_scanpath
-    from foveate.vision.pictures import open_picture
+    from foveate.library.saving import check_outputs
 
+    check_outputs([draw] if draw else [], [image])
     path = foveate.scanpath(image, **shared.specs(settings, model=model))
     if draw:
         draw_scanpath(open_picture(image), path, draw)
@@ -57,6 +59,7 @@ def explore(
     from foveate.library.blocking import wait_for
     from foveate.library.drawing import draw_exploration
     from foveate.library.exploring import Expedition
+    from foveate.library.saving import check_outputs
 
     plugins = shared.specs(settings, model=model, explorer=explorer)
     expedition = Expedition(scenes, target, box, point=point, top=top, budget=budget, seed=seed, **plugins)
@@ -68,6 +71,7 @@ def explore(
             number += 1
             if draw:
                 file = draw / f"{number:05}-{Path(scene.name).stem[:60]}.jpg"
+                check_outputs([file], [target, *expedition.sources] if file.exists() else [])
                 draw_exploration(scene.picture, found.fixations, found.hits, file)
             if listing:
                 listing.add(found)

@@ -4,6 +4,7 @@ import io
 import logging
 import os
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -47,8 +48,13 @@ def _start(
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="surrogateescape")
-    # A bad video gets one message, ours.
+        # A name keeps its own bytes where it can. An encoding that lacks its letters spells them out.
+        same = sys.stdout.encoding == sys.getfilesystemencoding()
+        sys.stdout.reconfigure(errors="surrogateescape" if same else "backslashreplace")
+    # A bad photo or video gets one message, ours.
+    warnings.filterwarnings("ignore", module="PIL")
+    for library in ("tifffile", "imagecodecs"):
+        logging.getLogger(library).addHandler(logging.NullHandler())
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
     try:

@@ -74,6 +74,8 @@ def numbers(given: str | Sequence[float], what: str, form: str) -> list[float]:
 def checked_box(given: str | Sequence[float], size: Size) -> Box:
     """A user's box, cut to its picture. One that lies mostly outside was meant for another picture."""
     box = Box(*numbers(given, "a box", "X,Y,W,H"))
+    if all(0 <= value <= 1 for value in box) and any(value % 1 for value in box):
+        raise InputError(f"the box {box} is in fractions of the picture. Give X,Y,W,H in pixels")
     if box.w < 1 or box.h < 1:
         raise InputError(f"the box {box} is empty: its width and height must be at least 1 pixel")
     if box.shared_area(Box(0, 0, *size)) < box.area / 2:

@@ -7,7 +7,7 @@ from contextlib import aclosing
 from contextvars import copy_context
 from typing import Any, TypeVar
 
-from foveate.core.cores import using_cores
+from foveate.core.cores import quiet_blas, using_cores
 
 T = TypeVar("T")
 
@@ -34,6 +34,18 @@ async def last_of(stream: AsyncGenerator[T, None]) -> T:
         async for item in stream:
             last = item
     return last
+
+
+async def with_quiet_blas(stream: AsyncGenerator[T, None]) -> AsyncGenerator[T, None]:
+    """BLAS is held to one thread only while the stream works, not while its reader does."""
+    async with aclosing(stream):
+        while True:
+            with quiet_blas:
+                try:
+                    item = await anext(stream)
+                except StopAsyncIteration:
+                    return
+            yield item
 
 
 async def off_loop(threads: int | None, work: Callable[..., T], *arguments: Any) -> T:

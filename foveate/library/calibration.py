@@ -10,11 +10,12 @@ import numpy as np
 from foveate.agents.policies.ip_match import IpMatch
 from foveate.core.arrays import Array
 from foveate.core.errors import InputError, PolicyError
+from foveate.imaging.pictures import Photo, open_picture
+from foveate.imaging.unreadable import UnreadableImageError
 from foveate.library.collection import Collection
 from foveate.library.walking import image_files
 from foveate.plugins.registry import Spec, resolve
 from foveate.vision.gabor import principal_axes
-from foveate.vision.pictures import Photo, UnreadableImageError, open_picture
 
 MOST_FITTED_IMAGES = 200
 

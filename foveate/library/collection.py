@@ -4,8 +4,8 @@ import asyncio
 import hashlib
 import os
 import threading
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing, contextmanager, nullcontext
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import aclosing, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Self, Unpack
@@ -17,6 +17,7 @@ from foveate.core.errors import InputError
 from foveate.core.logs import log
 from foveate.core.places import cache_folder, full_path
 from foveate.core.tokens import Scanpath
+from foveate.imaging.pictures import ImageLike, open_picture
 from foveate.library.blocking import last_of, wait_for
 from foveate.library.cluster import cluster_encoder
 from foveate.library.indexing import Encoder, Progress, Update, UpdateReport
@@ -27,9 +28,8 @@ from foveate.library.walking import image_files
 from foveate.plugins.identity import identity
 from foveate.plugins.registry import Spec, resolve
 from foveate.store.catalogue import Catalogue
-from foveate.store.database import Database
+from foveate.store.database import Database, UnwritableIndexError
 from foveate.store.groups import Groups
-from foveate.vision.pictures import ImageLike, open_picture
 
 
 class Collection:
@@ -117,12 +117,16 @@ class Collection:
         own = self._catalogue.images() if self._catalogue.indexed_folder() == self.folder else []
         return {self.folder / os.fsdecode(path): digest for path, digest in own}
 
-    def prune(self) -> int:
-        """Delete the encodings of files that were missing at the last update. Returns how many."""
+    def prune(self, confirm: Callable[[int, int], bool] | None = None) -> int:
+        """Delete the encodings of files that were missing at the last update. Returns how many.
+
+        If that is most of them, as when a drive is unplugged, `confirm` is first told how many of how many.
+        """
         with self._alone(threading.Event()):
             if self._catalogue.last_folder() not in (None, self.folder):
                 raise InputError(f"this index was last updated from {self._catalogue.last_folder()}, not {self.folder}")
-            return self._catalogue.prune()
+            gone, total = self._catalogue.prunable()
+            return 0 if confirm and 2 * gone > total and not confirm(gone, total) else self._catalogue.prune()
 
     def close(self) -> None:
         self._catalogue.database.close()
@@ -157,13 +161,14 @@ class Collection:
     def _alone(self, stop: threading.Event) -> Iterator[None]:
         """A second indexer waits for the first, and then finds little left to do."""
         lock, waited = self._catalogue.database.lock("update"), False
-        while not lock.is_locked and not stop.is_set():
-            with self._catalogue.database.explained():
+        # Where the lock cannot be written, nor can anything else, and an update may find nothing to write.
+        with suppress(UnwritableIndexError), self._catalogue.database.explained():
+            while not lock.is_locked and not stop.is_set():
                 try:
                     lock.acquire(timeout=0.5)
                 except Timeout:
                     if not waited:
-                        log.warning("waiting for another update of this index to finish")
+                        log.warning("Waiting for another update of this index to finish.")
                     waited = True
         try:
             yield

@@ -14,8 +14,8 @@ from foveate.core.boxes import Box
 from foveate.core.errors import InputError
 from foveate.core.model import Picture
 from foveate.core.tokens import Scanpath
+from foveate.imaging.pictures import fitted
 from foveate.library.saving import MARK, save
-from foveate.vision.pictures import fitted
 
 LONG_SIDE = 900
 YELLOW, GREEN, WHITE, BLACK = "#ffd21e", "#2bff88", "white", "black"
@@ -82,4 +82,4 @@ def _save(image: Image.Image, file: Path) -> None:
     tags, encoded = Image.Exif(), io.BytesIO()
     tags[ExifTags.Base.Software] = MARK
     image.save(encoded, FORMATS[file.suffix.lower()], exif=tags, quality=90)
-    save(file, encoded.getvalue())
+    save(file, encoded.getvalue(), drawing=True)

@@ -14,14 +14,15 @@ from foveate.core.boxes import Box
 from foveate.core.clock import Clock
 from foveate.core.errors import InputError, unknown
 from foveate.core.trace import Event
-from foveate.library.blocking import last_of, wait_for
+from foveate.imaging import video
+from foveate.imaging.pictures import ImageLike, Photo, open_picture
+from foveate.imaging.unreadable import UnreadableImageError
+from foveate.library.blocking import last_of, wait_for, with_quiet_blas
 from foveate.library.results import Skipped
 from foveate.library.searching import BoxLike, whole_number
 from foveate.library.targets import make_target
 from foveate.library.walking import image_files
 from foveate.plugins.registry import DEFAULTS, Spec, needs_of, require, resolve
-from foveate.vision import video
-from foveate.vision.pictures import ImageLike, Photo, UnreadableImageError, open_picture
 
 Scenes: TypeAlias = ImageLike | Sequence[ImageLike]
 
@@ -82,7 +83,7 @@ class Expedition:
     ) -> None:
         for name in options.keys() - ExploreOptions.__annotations__.keys():
             raise InputError(unknown("explore option", name, ExploreOptions.__annotations__))
-        self._sources = _listed(scenes)
+        self.sources = _listed(scenes)
         self._top = whole_number("top", options.get("top", 20), 1)
         budget, point = options.get("budget"), options.get("point")
         policy, model = (resolve(kind, options.get(kind, DEFAULTS[kind])) for kind in ("explorer", "model"))
@@ -101,7 +102,7 @@ class Expedition:
     async def results(self, streaming: bool) -> AsyncGenerator[Exploration, None]:
         hits: list[Find] = []
         fixations: list[Fixation] = []
-        async with aclosing(self._steps()) as steps:
+        async with aclosing(with_quiet_blas(self._steps())) as steps:
             async for _, found, finished in steps:
                 if finished:
                     hits += found.hits
@@ -112,14 +113,14 @@ class Expedition:
 
     async def scenes(self) -> AsyncGenerator[tuple[Scene, Exploration], None]:
         """Each image or frame as it is finished. Nothing is kept, so a video may be of any length."""
-        async with aclosing(self._steps()) as steps:
+        async with aclosing(with_quiet_blas(self._steps())) as steps:
             async for scene, found, finished in steps:
                 if finished:
                     yield scene, found
 
     async def _steps(self) -> AsyncGenerator[tuple[Scene, Exploration, bool], None]:
         tick, seen = 0, 0
-        for number, source in enumerate(self._sources):
+        for number, source in enumerate(self.sources):
             mission = self._mission
             hints: list[Box] = []
             try:
@@ -140,7 +141,7 @@ class Expedition:
                             target = self._mission.target.with_sample(Sample(scene.picture, hints[0]))
                             mission = replace(mission, target=target)
             except UnreadableImageError as error:
-                if len(self._sources) == 1 and not seen:
+                if len(self.sources) == 1 and not seen:
                     raise
                 self.skipped.append(
                     Skipped(Path(source if isinstance(source, str | os.PathLike) else error.name), error.reason)

@@ -37,17 +37,23 @@ def as_csv(hits: Sequence[Hit], folder: Path | None) -> bytes:
 
 def as_coco(hits: Sequence[Hit], folder: Path | None) -> bytes:
     images = [
-        {"id": rank, "file_name": _name(hit, folder), "width": hit.size[0], "height": hit.size[1]}
+        {"id": rank, "file_name": _name(hit, folder), "width": hit.size[0], "height": hit.size[1], "license": 0}
         for rank, hit in enumerate(hits, 1)
     ]
     boxes = [(rank, hit, box) for rank, hit in enumerate(hits, 1) for box in hit.boxes]
     annotations = [
         {"id": number, "image_id": rank, "category_id": 1, "bbox": box, "area": box.area, "iscrowd": 0}
-        | {"score": round(hit.score, 6)}
+        | {"segmentation": [], "score": round(hit.score, 6)}
         for number, (rank, hit, box) in enumerate(boxes, 1)
     ]
     info = {"description": "Boxes proposed by foveate, in pixels of the upright image"}
-    coco = {"info": info, "images": images, "annotations": annotations, "categories": [{"id": 1, "name": "target"}]}
+    coco = {
+        "info": info,
+        "licenses": [{"id": 0, "name": "Unknown", "url": ""}],
+        "images": images,
+        "annotations": annotations,
+        "categories": [{"id": 1, "name": "target", "supercategory": ""}],
+    }
     return json.dumps(coco).encode()
 
 

@@ -16,10 +16,12 @@ from foveate.core.cores import quiet_blas
 from foveate.core.errors import InputError, ModelError
 from foveate.core.logs import log
 from foveate.core.tokens import Scanpath
+from foveate.imaging.decoders import SUFFIXES
+from foveate.imaging.pictures import read_image_file
+from foveate.imaging.unreadable import NotAnImageError, UnreadableImageError
 from foveate.library.results import Skipped
 from foveate.library.walking import walk
 from foveate.store.catalogue import Catalogue, File
-from foveate.vision.pictures import SUFFIXES, NotAnImageError, UnreadableImageError, read_image_file
 
 Progress = Callable[[int, int], object]
 """Is told how many files are done, and how many there are to do."""

@@ -13,10 +13,10 @@ from PIL import Image
 
 from foveate.core.boxes import Box, checked_box
 from foveate.core.errors import InputError
-from foveate.library.results import SearchResult
+from foveate.imaging.pictures import ImageLike, Photo, fitted, open_picture
+from foveate.library.results import CUT_SHORT, SearchResult
 from foveate.library.saving import save
 from foveate.library.searching import Example
-from foveate.vision.pictures import ImageLike, Photo, fitted, open_picture
 
 MOST_ON_A_SHEET = 300
 
@@ -56,7 +56,7 @@ def write_sheet(result: SearchResult, folder: Path, examples: Sequence[Example],
         figure(image, [] if box is None else [checked_box(box, open_picture(image).size)]) for image, box in examples
     ]
     shown = [(hit, figure(hit.path, hit.boxes)) for hit in result.hits[:MOST_ON_A_SHEET]]
-    save(file, render("sheet.html", result=result, folder=folder, queries=queries, shown=shown))
+    save(file, render("sheet.html", result=result, folder=folder, queries=queries, shown=shown, cut_short=CUT_SHORT))
 
 
 @cache

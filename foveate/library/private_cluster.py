@@ -22,19 +22,18 @@ def private_settings() -> dict[str, str]:
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         # Despite its name, this is what keeps every Ray process on loopback, on any system.
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        "RAY_USAGE_STATS_ENABLED": "0",
     }
 
 
 @contextmanager
 def private_head(settings: dict[str, str], cpus: int | None = None) -> Iterator[str]:
     """Yields the address. The cluster ends with this process, however that ends."""
-    with tempfile.TemporaryDirectory(prefix="fov") as home:
+    # The path of Ray's sockets may be 103 bytes on macOS, whose usual temporary folder alone takes 48.
+    short = None if sys.platform == "win32" or len(os.fsencode(tempfile.gettempdir())) < 16 else "/tmp"
+    with tempfile.TemporaryDirectory(prefix="fov", dir=short, ignore_cleanup_errors=True) as home:
         # Even with statistics off, a head asks cloud metadata services where it runs, unless its home has this file.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        hub = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "huggingface")
-        kept = {"FOVEATE_CACHE": str(cache_folder()), "HF_HOME": str(hub), "PYTHONUSERBASE": site.getuserbase()}
-        environment = kept | dict(os.environ) | settings | {"HOME": home, "RAY_TMPDIR": home}
+        environment = _environment(home) | settings
         command = [sys.executable, "-m", __name__, str(cores() if cpus is None else cpus)]
         log = Path(home, "head.log")
         with (
@@ -53,6 +52,15 @@ def private_head(settings: dict[str, str], cpus: int | None = None) -> Iterator[
             if not (address := head.stdout.readline().strip()):
                 raise InputError(f"a local Ray cluster did not start: {log.read_text().strip().splitlines()[-1:]}")
             yield address
+
+
+def _environment(home: str) -> dict[str, str]:
+    """The head gets a home of its own, by each system's name for it, and keeps what was found through the real one."""
+    hub = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "huggingface")
+    found = {"HF_HOME": str(hub), "PYTHONUSERBASE": site.getuserbase()} | dict(os.environ)
+    places = {name: os.path.expanduser(found[name]) for name in ("HF_HOME", "FOVEATE_WEIGHTS") if name in found}
+    moved = {"HOME": home, "USERPROFILE": home, "RAY_TMPDIR": home}
+    return found | places | {"FOVEATE_CACHE": str(cache_folder())} | moved
 
 
 def _be_head(cpus: int) -> None:

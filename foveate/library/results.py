@@ -8,6 +8,8 @@ from foveate.agents.coordinator import Stats
 from foveate.core.boxes import Box, Size
 from foveate.core.trace import Event
 
+CUT_SHORT = "The search was cut short, so there may be more hits than these."
+
 
 class Skipped(NamedTuple):
     path: Path
@@ -30,6 +32,8 @@ class Hit:
     """The coordinator's verdict, if it gives one."""
     foas_heard: int = 0
     """How many FOAs the score and the verdict rest on."""
+    example: bool = False
+    """It was given as a further example, beside the query."""
 
     @property
     def box(self) -> Box | None:

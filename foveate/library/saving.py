@@ -12,28 +12,42 @@ from PIL import ExifTags, Image
 from foveate.core.errors import InputError
 from foveate.core.places import full_path
 from foveate.core.trace import Event
-from foveate.vision.pictures import is_image
+from foveate.imaging.pictures import is_image
 
 TEXT_SUFFIXES = {".html", ".htm", ".json", ".jsonl", ".csv", ".txt", ".log"}
 MARK = "foveate"
 """Pictures that foveate draws carry this as their software tag, so that they alone may be drawn over."""
 
 
-def check_destination(file: Path) -> None:
-    """Refuse to write over a photo."""
+def check_outputs(outputs: Iterable[Path], inputs: Iterable[object]) -> None:
+    """Refuse to write over what the same command reads, or to write one file twice. Inputs that are no path pass."""
+    read = [Path(each) for each in inputs if isinstance(each, str | os.PathLike)]
+    written: list[Path] = []
+    for file in outputs:
+        if os.path.exists(file) and not os.path.isfile(file):
+            continue  # A pipe or a device loses nothing.
+        if any(_is_same(file, other) for other in read):
+            raise InputError(f"{file} is an input of this command, and will not be overwritten. Choose another name")
+        if any(_is_same(file, other) for other in written):
+            raise InputError(f"{file} is named for two outputs. Choose another name for one")
+        written.append(file)
+
+
+def check_destination(file: Path, drawing: bool = False) -> None:
+    """Refuse to write over a photo. Only a drawing may replace a drawing."""
     if os.path.isdir(file):
         raise InputError(f"cannot write {file}: it is a folder")
-    if not os.path.isfile(file) or not file.stat().st_size or _drawn_by_us(file):
+    if not os.path.isfile(file) or not file.stat().st_size or (drawing and _drawn_by_us(file)):
         return
-    # Raw photos and videos are no images to Pillow, so only what could be an earlier output is replaced.
+    # Videos and some raw photos are no images to foveate, so only what could be an earlier output is replaced.
     if (image := is_image(file)) or file.suffix.lower() not in TEXT_SUFFIXES:
         raise InputError(
             f"{file} {'is an image' if image else 'exists'}, and will not be overwritten. Choose another name"
         )
 
 
-def save(file: Path, content: str | bytes) -> None:
-    check_destination(file)
+def save(file: Path, content: str | bytes, drawing: bool = False) -> None:
+    check_destination(file, drawing)
     write_whole(file, content)
 
 
@@ -59,6 +73,16 @@ def write_whole(file: Path, content: str | bytes) -> None:
 
 def write_trace(trace: Iterable[Event], file: Path) -> None:
     save(file, "".join(json.dumps(event.as_dict()) + "\n" for event in trace))
+
+
+def _is_same(file: Path, other: Path) -> bool:
+    """Links, and letter case where the disk ignores it, give a file several names."""
+    if full_path(file) == full_path(other):
+        return True
+    try:
+        return os.path.samefile(file, other) and file.stat().st_ino != 0
+    except OSError:
+        return False
 
 
 def _drawn_by_us(file: Path) -> bool:

@@ -1,6 +1,5 @@
 """Asking a model for a scanpath, and checking what it gives."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -13,9 +12,10 @@ from foveate.core.cores import quiet_blas, using_cores
 from foveate.core.errors import ModelError
 from foveate.core.model import Model, Picture
 from foveate.core.tokens import Scanpath
+from foveate.imaging.pictures import ImageLike, Photo, open_picture
+from foveate.imaging.unreadable import UnreadableImageError
 from foveate.plugins.registry import Spec, resolve
 from foveate.store.catalogue import Catalogue, as_stored
-from foveate.vision.pictures import ImageLike, Photo, UnreadableImageError, open_picture
 
 
 def scanpath(image: ImageLike, model: Spec = "dinov2") -> Scanpath:
@@ -29,14 +29,13 @@ def see(model: Model, picture: Picture) -> Scanpath:
 
 
 def stored_scanpath(catalogue: Catalogue, photo: Photo) -> Scanpath | None:
-    digest = hashlib.sha256(photo.source).digest() if isinstance(photo.source, bytes) else b""
-    return catalogue.scanpaths([digest])[0] if catalogue.has(digest) else None
+    return catalogue.scanpaths([photo.digest])[0] if photo.digest and catalogue.has(photo.digest) else None
 
 
 def see_box(model: Model, picture: Picture, box: Box, whole: Scanpath | None) -> Scanpath:
     """`whole` is the picture's stored scanpath, which saves a pass."""
     if not hasattr(model, "focus"):
-        return replace(see(model, _Crop(picture, box)), has_gist=False)
+        return replace(see(model, Crop(picture, box)), has_gist=False)
     with blamed_on(model, "focus", ModelError):
         return _checked(model, model.focus(picture, box, whole or as_stored(see(model, picture))))
 
@@ -62,7 +61,7 @@ def _checked(model: Model, path: object) -> Scanpath:
 
 
 @dataclass
-class _Crop:
+class Crop:
     picture: Picture
     box: Box
 

@@ -13,8 +13,27 @@ from foveate.core.errors import InputError
 MOST_BYTES = 256 << 20
 HEADER_WITHIN = 20
 BOX = ("x", "y", "w", "h")
+BOX_FORMS = "Give its corner and size as x,y,w,h, or its corners as xmin,ymin,xmax,ymax, in pixels"
 GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-SYNONYMS = {"width": "w", "height": "h", "filename": "file", "file_name": "file", "path": "file"}
+CORNERS = ("x", "y", "right", "bottom")
+SYNONYMS = {
+    spelling: name
+    for name, spellings in {
+        "file": "filename file_name path filepath file_path image image_name image_path",
+        "label": "class class_name category category_name",
+        "x": "xmin x_min x1 left xtl",
+        "y": "ymin y_min y1 top ytl",
+        "w": "width",
+        "h": "height",
+        "right": "xmax x_max x2 xbr",
+        "bottom": "ymax y_max y2 ybr",
+        "viewer": "viewer_id subject subject_id subj participant participant_id observer observer_id",
+        "rank": "order fixation fixation_index fixation_number fix_index",
+    }.items()
+    for spelling in spellings.split()
+}
+"""Each stands in for its name only where the name itself is not a column."""
+BOX_LIKE = re.compile(r"(bounding_?|b)?box.*|coord.*|rect|[xy]_?(c|cent(er|re)|0)|(c|cent(er|re))_?[xy]")
 
 
 def read_text(file: Path, most_bytes: int = MOST_BYTES) -> str:
@@ -60,7 +79,15 @@ class Row:
         raise InputError(f"{self.place}: `{column}` must be a number, not {text!r}")
 
     def box(self) -> tuple[float, ...] | None:
-        return tuple(map(self.number, BOX)) if any(self.cells.get(column) for column in BOX) else None
+        """Beside corners, `width` and `height` are the picture's, as in TensorFlow's tables."""
+        columns = CORNERS if {"right", "bottom"} & self.cells.keys() else BOX
+        if not any(self.cells.get(column) for column in columns[:2]):
+            for name in (name for name, cell in self.cells.items() if cell and BOX_LIKE.fullmatch(name)):
+                raise InputError(f"{self.place}: a box cannot be read from `{name}`. {BOX_FORMS}")
+            if not any(self.cells.get(column) for column in columns) or not {"x", "y"} & self.cells.keys():
+                return None
+        x, y, *rest = map(self.number, columns)
+        return (x, y, *rest) if columns is BOX else (x, y, rest[0] - x, rest[1] - y)
 
 
 def read_table(file: Path, required: Sequence[str]) -> list[Row]:
@@ -80,7 +107,7 @@ def read_table(file: Path, required: Sequence[str]) -> list[Row]:
         raise InputError(f"{file} is not valid CSV: {error}") from error
     if not rows:
         raise InputError(f"{file} has no rows under its header")
-    unclear = _unclear_marks([row.cells.get(column, "") for row in rows for column in BOX], separator)
+    unclear = _unclear_marks([row.cells.get(column, "") for row in rows for column in {*BOX, *CORNERS}], separator)
     return [replace(row, unclear_marks=unclear) for row in rows]
 
 
@@ -122,8 +149,12 @@ def _header(file: Path, text: str, required: Sequence[str]) -> tuple[str, int, l
 
 
 def _names(cells: Sequence[str]) -> list[str]:
-    plain = ("_".join(cell.lower().split()) for cell in cells)
-    return [SYNONYMS.get(name, name) for name in plain]
+    plain = ["_".join(cell.lower().replace("-", " ").split()) for cell in cells]
+    names: list[str] = []
+    for name in plain:
+        meant = SYNONYMS.get(name, name)
+        names.append(name if meant in plain or meant in names else meant)
+    return names
 
 
 def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

@@ -9,9 +9,9 @@ from foveate.agents.view import POINT_FOVEA, Sample, Target
 from foveate.core.boxes import Box, checked_box, numbers
 from foveate.core.errors import InputError
 from foveate.core.model import DenseModel
+from foveate.imaging.grids import grid_size
+from foveate.imaging.pictures import ImageLike, Photo, fitted, open_picture
 from foveate.vision.gabor import nearest_salient_point
-from foveate.vision.grids import grid_size
-from foveate.vision.pictures import ImageLike, Photo, fitted, open_picture
 
 SMALLEST_SIDE = 4
 FLAT = 1.0

@@ -6,13 +6,26 @@ from collections import deque
 from pathlib import Path
 from typing import NamedTuple
 
+from foveate.imaging.decoders import SUFFIXES
+from foveate.imaging.pictures import is_image
 from foveate.store.catalogue import Stamp
-from foveate.vision.pictures import SUFFIXES, is_image
 
 # Hidden folders are left out too. They hold trash and thumbnails on Linux and macOS.
 JUNK_FOLDERS = {b"@eadir", b"$recycle.bin", b"recycler", b"#recycle", b"@recycle", b"__macosx", b"lost+found"}
 JUNK_FOLDERS |= {b"system volume information", b"@__thumb", b"#snapshot"}
-JUNK_FOLDER_ENDINGS = (b".lrdata",)
+JUNK_FOLDER_ENDINGS = (b".lrdata", b"/captureone/cache")
+# A photo manager's library keeps previews and edits beside the originals.
+LIBRARY_ENDINGS = (
+    b".photoslibrary",
+    b".photolibrary",
+    b".migratedphotolibrary",
+    b".aplibrary",
+    b".migratedaplibrary",
+    b"/iphoto library",
+    b".lrlibrary",
+    b".cocatalog",
+)
+ORIGINALS = (b"originals", b"masters")
 JUNK_FILE_STARTS = (b"._", b".trashed-")
 
 
@@ -27,16 +40,17 @@ class Listing(NamedTuple):
 def walk(root: Path, index: Path | None = None) -> Listing:
     """Every regular file, following links. A folder reached twice is listed once, by its real name if it can."""
     listing = Listing({}, {})
-    seen = {_place(index.stat())} if index else set()
+    # Not by inode: network drives may give every folder the same one.
+    seen = {os.path.realpath(os.fsencode(index))} if index else set()
     folders = deque([(os.fsencode(root), b"")])
     while folders:
         folder, prefix = folders.popleft()
         try:
-            if (place := _place(os.stat(folder))) in seen:
+            if (place := os.path.realpath(folder)) in seen:
                 continue
             seen.add(place)
             with os.scandir(folder) as entries:
-                inner = [entry for entry in entries if _note(entry, prefix, listing)]
+                inner = [entry for entry in entries if _note(entry, prefix, listing) and not _is_junk(entry.path)]
         except OSError as error:
             listing.unreadable[prefix.rstrip(b"/")] = error.strerror or str(error)
             continue
@@ -52,7 +66,7 @@ def image_files(folder: Path) -> list[Path]:
 
 
 def _note(entry: os.DirEntry[bytes], prefix: bytes, listing: Listing) -> bool:
-    """Record a file. True for a folder that is worth entering."""
+    """Record a file. True for a folder."""
     name = entry.name
     try:
         found = entry.stat()
@@ -65,9 +79,12 @@ def _note(entry: os.DirEntry[bytes], prefix: bytes, listing: Listing) -> bool:
         if not name.startswith(JUNK_FILE_STARTS):
             listing.files[prefix + name] = found.st_size, found.st_mtime_ns, found.st_ctime_ns
         return False
-    junk = name.startswith(b".") or name.lower() in JUNK_FOLDERS or name.endswith(JUNK_FOLDER_ENDINGS)
-    return stat.S_ISDIR(found.st_mode) and not junk
+    return stat.S_ISDIR(found.st_mode)
 
 
-def _place(found: os.stat_result) -> tuple[int, int]:
-    return found.st_dev, found.st_ino
+def _is_junk(folder: bytes) -> bool:
+    path = folder.lower().replace(os.fsencode(os.sep), b"/")
+    parent, _, name = path.rpartition(b"/")
+    if parent.endswith(LIBRARY_ENDINGS):
+        return name not in ORIGINALS
+    return name.startswith(b".") or name in JUNK_FOLDERS or path.endswith(JUNK_FOLDER_ENDINGS)

@@ -10,16 +10,18 @@ from typing import NamedTuple
 
 from foveate.core.boxes import Box, Size, checked_box
 from foveate.core.errors import InputError, unknown
+from foveate.imaging.pictures import open_picture
+from foveate.imaging.unreadable import UnreadableImageError
 from foveate.library.demo import compose_demo
+from foveate.library.spelling import folded
 from foveate.library.tables import read_table
 from foveate.library.walking import image_files
 from foveate.scenarios import truth as truths
 from foveate.scenarios.displays import CUE, compose_displays
 from foveate.scenarios.plan import Plan
 from foveate.scenarios.schema import DemoSource, DisplaysSource, QueryEntry, TrialEntry, validated
-from foveate.scenarios.truth import Images, Truth, folded
+from foveate.scenarios.truth import Images, Truth
 from foveate.scenarios.yaml_file import Document
-from foveate.vision.pictures import UnreadableImageError, open_picture
 
 SOURCES = ("demo", "displays")
 
@@ -183,8 +185,9 @@ class _CaseReader:
                 if trial.box and not source:
                     raise InputError("a box needs its `source` image")
                 box = trial.box and checked_box(trial.box, self._size(source))
-                targets = tuple(Box(*target) for target in trial.targets)
-                cases.append(Case(self._image(trial.scene, beside), source, box, "", targets, trial.group))
+                scene = self._image(trial.scene, beside)
+                targets = tuple(self._data.images.true_box(scene, target) for target in trial.targets)
+                cases.append(Case(scene, source, box, "", targets, trial.group))
         return cases
 
     def viewings(self) -> list[Case]:

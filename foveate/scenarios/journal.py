@@ -21,7 +21,7 @@ class Journal:
     def __init__(self, folder: Path, db: sqlite3.Connection) -> None:
         self.folder, self._db = folder, db
         db.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+            "PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = NORMAL;"
             "CREATE TABLE IF NOT EXISTS records (run TEXT, place INTEGER, record TEXT, UNIQUE (run, place));"
             "CREATE TABLE IF NOT EXISTS outputs (name TEXT PRIMARY KEY);"
             "CREATE TABLE IF NOT EXISTS origin (scenario BLOB);"
@@ -48,11 +48,15 @@ class Journal:
         row = self._db.execute("SELECT record FROM records WHERE run = ? AND place = ?", [run, place]).fetchone()
         return Record(**json.loads(row[0]))
 
+    def outputs(self) -> list[Path]:
+        """What an earlier run wrote."""
+        return [self.folder / name for (name,) in self._db.execute("SELECT name FROM outputs")]
+
     def clear_outputs(self) -> None:
         """Remove what an earlier run wrote, and nothing else."""
-        for (name,) in self._db.execute("SELECT name FROM outputs").fetchall():
-            if (self.folder / name).resolve().is_relative_to(self.folder.resolve()):
-                (self.folder / name).unlink(missing_ok=True)
+        for file in self.outputs():
+            if file.resolve().is_relative_to(self.folder.resolve()):
+                file.unlink(missing_ok=True)
         self._db.execute("DELETE FROM outputs")
 
     def output(self, name: str) -> Path:

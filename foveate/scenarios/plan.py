@@ -43,6 +43,11 @@ class Plan:
     def path(self, written: str) -> Path:
         return _path(self.folder, written)
 
+    def inputs(self) -> list[Path]:
+        """The scenario's own file, and the tables that it names."""
+        named = Path(self.document.name).name, self.scenario.truth, self.scenario.queries, self.scenario.trials
+        return [self.path(name) for name in named if isinstance(name, str)]
+
 
 def make_plan(source: str | os.PathLike[str] | Mapping[str, Any], overrides: Mapping[str, Any]) -> Plan:
     if isinstance(source, Mapping):

@@ -6,9 +6,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+import psutil
 from loky import ProcessPoolExecutor
 
 from foveate.scenarios.records import Record, Task
@@ -46,8 +47,11 @@ def _follow(parent: int) -> None:
     """Leave Ctrl-C to the parent, and end if it is killed."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        # Not by getppid, which on Windows goes on naming a parent that has ended.
+        with suppress(psutil.NoSuchProcess):
+            run = psutil.Process(parent)
+            while run.is_running() and run.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

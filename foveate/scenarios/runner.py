@@ -16,6 +16,7 @@ from foveate.core.logs import log
 from foveate.library.cluster import connected
 from foveate.library.collection import Collection
 from foveate.library.indexing import Progress
+from foveate.library.saving import check_outputs
 from foveate.library.searching import whole_number
 from foveate.plugins.registry import METHODS
 from foveate.scenarios.dataset import load_dataset
@@ -56,6 +57,7 @@ def run(
         study = Study(plan, load_dataset(plan))
         stack.enter_context(connected(ray) if ray else nullcontext())
         journal = stack.enter_context(open_journal(folder))
+        check_outputs(journal.outputs(), plan.inputs())
         if out is None:
             journal.claim(plan.folder / Path(plan.document.name).name)
         study.index = _encode(study, index, ray, bars)

@@ -11,11 +11,11 @@ from foveate.agents.guard import emission_times
 from foveate.agents.view import Fixation
 from foveate.core.arrays import Array
 from foveate.core.boxes import Box, Size
+from foveate.imaging.pictures import open_picture
 from foveate.library.exploring import explore
 from foveate.library.seeing import scanpath
 from foveate.plugins.registry import resolve
 from foveate.scenarios.records import Record, Task, average_precision
-from foveate.vision.pictures import open_picture
 
 FOUND_OVERLAP = 0.3
 SCORE_BINS = np.linspace(0, 1, 21)

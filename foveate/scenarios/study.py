@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import foveate
+from foveate.imaging.pictures import open_picture
+from foveate.imaging.unreadable import UnreadableImageError
 from foveate.scenarios.dataset import Dataset
 from foveate.scenarios.plan import Configuration, Plan
 from foveate.scenarios.records import Task
 from foveate.scenarios.score_search import SMALL
-from foveate.vision.pictures import UnreadableImageError, open_picture
 
 TRACED_CASES = 1
 LIBRARIES = ("numpy", "opencv-python-headless", "onnxruntime", "faiss-cpu", "Pillow", "PyWavelets")

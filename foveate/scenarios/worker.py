@@ -1,15 +1,16 @@
 """What a worker process does with a task."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from foveate.core.cores import using_cores
-from foveate.core.errors import PolicyError
+from foveate.core.errors import FoveateError, PolicyError
 from foveate.library.collection import Collection
 from foveate.plugins.identity import identity
-from foveate.plugins.registry import FILE_MODULES, METHODS, resolve
+from foveate.plugins.registry import METHODS, Kind, resolve
 from foveate.scenarios.records import Record, Task
 from foveate.scenarios.score_looking import run_trial, run_viewing
 from foveate.scenarios.score_search import run_query
@@ -41,12 +42,23 @@ def perform(site: Site, task: Task) -> Record:
 
 def checked_plugins(task: Task) -> dict[str, Any]:
     """Made once for the task, and only if their files still say what the run's key was made from."""
-    plugins = {kind: resolve(kind, task.options[kind]) for kind in METHODS if kind in task.options}
-    for kind, plugin in plugins.items():
-        from_a_file = plugin is not task.options[kind] and type(plugin).__module__.startswith(FILE_MODULES)
-        if from_a_file and identity(kind, plugin) != task.identities[kind]:
-            raise PolicyError(f"the file of the {kind} was edited during the run. Run again")
-    return dict(plugins.items())
+    return {kind: _unedited(kind, task) for kind in METHODS if kind in task.options}
+
+
+def _unedited(kind: Kind, task: Task) -> Any:
+    spec = task.options[kind]
+    name = spec.get("name") if isinstance(spec, Mapping) else spec
+    if not (isinstance(name, str) and name.rpartition(":")[0].endswith(".py")):
+        return resolve(kind, spec)
+    edited = PolicyError(f"the file of the {kind} was edited during the run. Run again")
+    try:
+        plugin = resolve(kind, spec)
+    except FoveateError as error:
+        # It loaded when the run was planned, so an editor has emptied it, or written half of it.
+        raise edited from error
+    if identity(kind, plugin) != task.identities[kind]:
+        raise edited
+    return plugin
 
 
 def _collection(site: Site, spec: object) -> Collection:

@@ -87,11 +87,19 @@ def _read(folder: Path) -> Segment:
         sorters = tuple(
             Sorter(
                 Whitening(arrays[f"{kind}_mean"], arrays[f"{kind}_matrix"].astype(np.float32)),
-                faiss.read_index(str(folder / f"{kind}.faiss"), faiss.IO_FLAG_MMAP_IFC),
+                _mapped(folder / f"{kind}.faiss"),
             )
             for kind in (KINDS if digests else ())
         )
         return Segment(digests, arrays["counts"], arrays["lengths"], sorters)
+
+
+def _mapped(file: Path) -> Any:
+    """Python maps the file, because on Windows FAISS cannot open a path with letters outside ASCII."""
+    content = np.memmap(file, np.uint8, "r")
+    lists = faiss.read_index(faiss.ZeroCopyIOReader(faiss.swig_ptr(content), len(content)))
+    lists.referenced_objects = [content]
+    return lists
 
 
 def _seal(file: Path) -> dict[str, int]:

@@ -37,7 +37,7 @@ class Catalogue:
 
     def begin_update(self, folder: Path) -> None:
         if (other := self.last_folder()) and other != folder and os.path.isdir(other):
-            log.warning(f"this index was last used for {other}, which must be updated before it is searched again")
+            log.warning(f"This index was last used for {other}, which must be updated before it is searched again.")
         if self.indexed_folder() != folder:
             with self.database.transaction() as db:
                 db.execute("UPDATE collection SET folder = ?", [os.fsencode(folder)])
@@ -113,6 +113,12 @@ class Catalogue:
         """Take files out of the results. Their encodings stay until `prune`."""
         with self.database.transaction() as db:
             db.executemany("DELETE FROM files WHERE path = ?", [(path,) for path in paths])
+
+    def prunable(self) -> tuple[int, int]:
+        """How many encodings `prune` would delete, and how many there are."""
+        unheld = "NOT EXISTS (SELECT 1 FROM files WHERE digest = encodings.digest)"
+        gone, total = self._read(f"SELECT count(*) FILTER (WHERE {unheld}), count(*) FROM encodings")[0]
+        return gone, total
 
     def prune(self) -> int:
         """Delete every model's encodings of contents that no file holds, and give the space back."""

@@ -1,10 +1,12 @@
 """The SQLite file under the catalogue: its schema, format version, connections and failures."""
 
+import errno
 import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 from filelock import FileLock
 
@@ -32,21 +34,41 @@ PRAGMA user_version = {FORMAT_VERSION};
 """
 
 
+UNWRITABLE = {sqlite3.SQLITE_READONLY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR}
+NO_WRITING = {errno.EROFS, errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EPERM, errno.EFBIG}
+
+
+class UnwritableIndexError(StoreError):
+    """Its disk is full or read-only. What it holds can still be searched."""
+
+
 class Database:
-    """Lends each caller a connection of its own, so any thread may use it."""
+    """Lends each caller a connection of its own, so any thread may use it.
+
+    It keeps a rollback journal: WAL needs shared memory, which a network share or a read-only disk cannot give.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.path = folder / "catalogue.sqlite"
         self._idle: list[sqlite3.Connection] = []
+        self._address: Path | str = self.path
         with self.explained():
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # SQLite gives its side files the mode of this one. An existing file must not be opened here:
-            # closing it would drop the locks of every connection in the process.
-            with suppress(FileExistsError):
-                os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
-            with self.lock("create"), self.connection() as db:
-                self._prepare(db)
+            if not self.path.exists():
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                # SQLite gives its side files the mode of this one. An existing file must not be opened here:
+                # closing it would drop the locks of every connection in the process.
+                with suppress(FileExistsError):
+                    os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
+        try:
+            self._prepare()
+        except UnwritableIndexError:
+            # One that is still in WAL mode opens there only as a file that never changes, and without its log.
+            if self._has_log() or not self.path.stat().st_size:
+                raise
+            self.close()
+            self._address = f"file:{quote(os.fsencode(self.path))}?immutable=1"
+            self._prepare()
 
     @contextmanager
     def connection(self) -> Iterator[sqlite3.Connection]:
@@ -54,7 +76,7 @@ class Database:
             try:
                 db = self._idle.pop()
             except IndexError:
-                db = sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
+                db = sqlite3.connect(self._address, timeout=60, isolation_level=None, check_same_thread=False, uri=True)
             try:
                 yield db
             finally:
@@ -86,7 +108,11 @@ class Database:
             yield
         except (sqlite3.OperationalError, OSError) as error:
             cause = getattr(error, "strerror", None) or error
-            raise StoreError(f"cannot use the index in {self.folder}: {cause}. What it holds is kept") from error
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            kind = (
+                UnwritableIndexError if code in UNWRITABLE or getattr(error, "errno", 0) in NO_WRITING else StoreError
+            )
+            raise kind(f"cannot use the index in {self.folder}: {cause}. What it holds is kept") from error
         except sqlite3.DatabaseError as error:
             raise self.damaged(error) from error
 
@@ -96,14 +122,34 @@ class Database:
             "restore it from a backup, or move it away to index afresh"
         )
 
-    def _prepare(self, db: sqlite3.Connection) -> None:
-        version, owner = (db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("user_version", "application_id"))
-        if not version and not db.execute("SELECT 1 FROM sqlite_master").fetchone():
-            db.executescript(f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {SCHEMA} COMMIT;")
-        elif owner != APPLICATION_ID:
+    def _prepare(self) -> None:
+        with self.connection() as db:
+            if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+                with self.lock("create"):
+                    if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+                        db.executescript(f"BEGIN IMMEDIATE; {SCHEMA} COMMIT;")
+            with db:
+                db.execute("BEGIN")
+                self._check(db)
+            if db.execute("PRAGMA journal_mode").fetchone()[0] == "wal":
+                with suppress(sqlite3.OperationalError):  # Another process has it open, and the last one will do it.
+                    db.execute("PRAGMA journal_mode = DELETE")
+
+    def _check(self, db: sqlite3.Connection) -> None:
+        version, owner, page = (
+            db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("user_version", "application_id", "page_size")
+        )
+        if owner != APPLICATION_ID:
             raise StoreError(f"{self.path} is not a foveate catalogue. Name another index folder")
-        elif version > FORMAT_VERSION:
+        if version > FORMAT_VERSION:
             raise StoreError(
                 f"the index in {self.folder} has the newer format {version}, "
                 f"and this foveate reads up to {FORMAT_VERSION}. Upgrade foveate"
             )
+        # SQLite notices a missing page, but reads the missing part of one as zeros.
+        if self.path.stat().st_size % page and not self._has_log():
+            raise self.damaged("its end is missing")
+
+    def _has_log(self) -> bool:
+        log = self.path.with_name(self.path.name + "-wal")
+        return log.exists() and log.stat().st_size > 0

@@ -13,6 +13,7 @@ from foveate.core.model import Model
 from foveate.core.tokens import Scanpath
 from foveate.store.base import Base, BaseFolder
 from foveate.store.catalogue import Catalogue
+from foveate.store.database import UnwritableIndexError
 from foveate.store.segments import Segment, fit_segment, tail_segment
 from foveate.store.whitening import Whitening
 
@@ -91,6 +92,8 @@ class Groups:
         self._folder = BaseFolder(catalogue.database.folder, catalogue.identity)
         self._mutex = threading.Lock()
         self._base: Base | None = None
+        self._unsaved: Base | None = None
+        """Fitted for a search on a disk that cannot be written."""
         self._population: Population | None = None
         self._revision = -1
 
@@ -116,19 +119,31 @@ class Groups:
 
     def _fitted(self, digests: list[bytes], tolerated: int | None) -> Base:
         """`tolerated` is the drift that an update puts up with. It is None for a search."""
-        settling = tolerated is not None
         base = self._folder.load(self._base)
+        if self._unsaved and (base is None or _outgrown(base, digests, tolerated)):
+            base = self._unsaved
         if base is None or _outgrown(base, digests, tolerated):
-            database = self._catalogue.database
+            base = self._refit(base, digests, tolerated)
+        self._base = base
+        return base
+
+    def _refit(self, base: Base | None, digests: list[bytes], tolerated: int | None) -> Base:
+        database, settling, segment = self._catalogue.database, tolerated is not None, None
+        try:
             with database.explained(), database.lock("groups"):
                 base = self._folder.load(base)
                 if base is None or _outgrown(base, digests, tolerated):
                     log.info("fitting groups", images=len(digests))
-                    base = self._folder.save(fit_segment(self._catalogue, self._model, digests), not settling)
+                    segment = fit_segment(self._catalogue, self._model, digests)
+                    base = self._folder.save(segment, not settling)
                     if settling:
                         self._catalogue.record([], {})  # A new revision tells other processes to look again.
-        self._base = base
-        return base
+                return base
+        except UnwritableIndexError:
+            if settling:
+                raise
+            self._unsaved = Base("", segment or fit_segment(self._catalogue, self._model, digests), True)
+            return self._unsaved
 
 
 def _outgrown(base: Base, digests: list[bytes], tolerated: int | None) -> bool:

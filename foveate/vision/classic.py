@@ -16,8 +16,8 @@ from foveate.core.errors import ModelError, unknown
 from foveate.core.model import Picture, Term
 from foveate.core.parameters import Count, Fraction, parameters
 from foveate.core.tokens import Scanpath
+from foveate.imaging.pictures import fitted
 from foveate.vision import signatures
-from foveate.vision.pictures import fitted
 from foveate.vision.saliency import saliency_map
 from foveate.vision.wta import as_drive, disk_winners, fire_times
 

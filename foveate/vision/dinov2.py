@@ -12,7 +12,7 @@ from foveate.core.errors import ModelError
 from foveate.core.model import Picture
 from foveate.core.parameters import parameters
 from foveate.core.tokens import Scanpath
-from foveate.vision.grids import coverage, figure_weights, grid_size
+from foveate.imaging.grids import coverage, figure_weights, grid_size
 from foveate.vision.network import PATCH, Network, network, provider_for
 from foveate.vision.saliency import saliency_map
 from foveate.vision.wta import fire_times, likeness_winners

@@ -11,7 +11,7 @@ from foveate.core.arrays import Array
 from foveate.core.boxes import Box
 from foveate.core.errors import InputError
 from foveate.core.model import Picture
-from foveate.vision.pictures import fitted
+from foveate.imaging.pictures import fitted
 from foveate.vision.saliency import magnitude
 
 BANDS = (1 / 12, 1 / 6, 1 / 3)

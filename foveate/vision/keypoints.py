@@ -3,6 +3,7 @@
 import hashlib
 import threading
 from collections import OrderedDict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import cv2
@@ -10,6 +11,7 @@ import numpy as np
 
 from foveate.core.arrays import Array
 from foveate.core.boxes import Box
+from foveate.vision.agreement import COARSE, FINE, Agreement, agreement
 
 MOST_KEYPOINTS = 1000
 RATIO = 0.85
@@ -17,6 +19,12 @@ FEWEST_INLIERS = 9
 # A shared badge or line of text is not a shared item.
 LEAST_SPREAD = 0.06
 MOST_SKEW = 2.5
+GEOMETRIES = 3
+SQUARE = 0.03
+"""A map that turns an axis by less than this, in radians, is square."""
+LEAST_SHOWN = 0.4
+AMID_THE_SAME, IN_PLACE, MOVED = 0.77, 0.69, 0.45
+"""How much of the middle must agree. An item that has moved has glare, blur and a new background."""
 REMEMBERED = 400
 
 
@@ -26,6 +34,8 @@ class Keypoints(NamedTuple):
     codes: Array
     """(n, 128) uint8 SIFT descriptors."""
     frame: Box
+    grey: Array
+    """The view of the frame in which they were found."""
 
 
 class Match(NamedTuple):
@@ -48,13 +58,36 @@ def keypoints(pixels: Array, frame: Box) -> Keypoints:
         _memory[key] = found
         while len(_memory) > REMEMBERED:
             _memory.popitem(last=False)
-    return Keypoints(found[0] * np.divide(frame[2:], grey.shape[::-1]) + frame[:2], found[1], frame)
+    return Keypoints(found[0] * np.divide(frame[2:], grey.shape[::-1]) + frame[:2], found[1], frame, grey)
 
 
-def verify(target: Keypoints, scene: Keypoints) -> Match | None:
-    """Where the target's frame lies in the scene, if enough keypoints agree."""
+def verify(target: Keypoints, scene: Keypoints, whole: bool) -> Match | None:
+    """Where the target's frame lies in the scene, if enough keypoints agree and the pixels between them do too."""
     if min(len(target.points), len(scene.points)) < FEWEST_INLIERS:
         return None
+    left = _pairs(target, scene)
+    # What two pictures merely share, such as a caption, may outvote the geometry of the item itself.
+    for _ in range(GEOMETRIES):
+        if len(left) < FEWEST_INLIERS:
+            break
+        reach = max(scene.frame[2:]) / 60
+        affine, agreed = cv2.estimateAffine2D(left[:, 0].copy(), left[:, 1].copy(), ransacReprojThreshold=reach)
+        if affine is None or (inliers := int(agreed.sum())) < FEWEST_INLIERS or not np.isfinite(affine).all():
+            break
+        # Things seldom fill their box's corners, so what is carried over is the ellipse inside it.
+        x, y = (affine @ (*target.frame.centre, 1)).tolist()
+        box = Box.around(x, y, *np.linalg.norm(affine[:, :2] * target.frame[2:], axis=1).tolist())
+        if _is_plausible(affine, left[agreed.ravel() > 0, 0], target.frame):
+            # An overlay stays square to the picture, and a fixed camera's background stays where it was.
+            fixed = _is_square(affine) and (whole or box.overlap(target.frame) > 0.5)
+            if any(_is_enough(found, fixed) for found in _agreements(target, scene, affine, left, fixed)):
+                return Match(box, inliers)
+        left = left[agreed.ravel() == 0]
+    return None
+
+
+def _pairs(target: Keypoints, scene: Keypoints) -> Array:
+    """(n, 2, 2): a point of the target, and the point of the scene that is clearly most like it."""
     likeness = _rooted(target.codes) @ _rooted(scene.codes).T
     rows, nearest = np.arange(len(likeness)), likeness.argmax(axis=1)
     best = likeness[rows, nearest]
@@ -62,22 +95,41 @@ def verify(target: Keypoints, scene: Keypoints) -> Match | None:
     likeness[rows, nearest] = -1
     kept = mutual & (1 - best < RATIO**2 * (1 - likeness.max(axis=1)))
     # SIFT repeats a point for each of its orientations, and one point is one witness.
-    pairs = np.hstack([target.points[kept], scene.points[nearest[kept]]]).astype(np.float32)
-    pairs = pairs[np.sort(np.unique(pairs[:, :2], axis=0, return_index=True)[1])]
-    if len(pairs) < FEWEST_INLIERS:
-        return None
-    sources, images = pairs[:, :2].copy(), pairs[:, 2:].copy()
-    affine, agreed = cv2.estimateAffine2D(sources, images, ransacReprojThreshold=max(scene.frame[2:]) / 60)
-    if affine is None or (inliers := int(agreed.sum())) < FEWEST_INLIERS or not np.isfinite(affine).all():
-        return None
+    pairs = np.stack([target.points[kept], scene.points[nearest[kept]]], axis=1).astype(np.float32)
+    return pairs[np.sort(np.unique(pairs[:, 0], axis=0, return_index=True)[1])]
+
+
+def _is_plausible(affine: Array, points: Array, frame: Box) -> bool:
     longer, shorter = np.linalg.svd(affine[:, :2], compute_uv=False)
-    spread = cv2.contourArea(cv2.convexHull(sources[agreed.ravel() > 0])) / target.frame.area
-    if np.linalg.det(affine[:, :2]) <= 0 or longer > MOST_SKEW * shorter or spread < LEAST_SPREAD:
-        return None
-    # Things seldom fill their box's corners, so what is carried over is the ellipse inside it.
-    x, y = (affine @ (*target.frame.centre, 1)).tolist()
-    w, h = np.linalg.norm(affine[:, :2] * target.frame[2:], axis=1).tolist()
-    return Match(Box.around(x, y, w, h), inliers)
+    spread = cv2.contourArea(cv2.convexHull(points)) / frame.area
+    return bool(np.linalg.det(affine[:, :2]) > 0 and longer <= MOST_SKEW * shorter and spread >= LEAST_SPREAD)
+
+
+def _is_square(affine: Array) -> bool:
+    return bool(abs(affine[0, 1]) < SQUARE * affine[1, 1] and abs(affine[1, 0]) < SQUARE * affine[0, 0])
+
+
+def _agreements(target: Keypoints, scene: Keypoints, affine: Array, pairs: Array, fixed: bool) -> Iterator[Agreement]:
+    def under(mapping: Array) -> Agreement:
+        to_scene = np.linalg.inv(_to_picture(scene)) @ mapping @ _to_picture(target)
+        return agreement(target.grey, scene.grey, to_scene, (FINE, COARSE) if fixed else (FINE,))
+
+    yield under(np.vstack([affine, (0, 0, 1)]))
+    # Seen at a slant, a flat item lines up better under a homography.
+    slanted = cv2.findHomography(pairs[:, 0].copy(), pairs[:, 1].copy(), cv2.RANSAC, max(scene.frame[2:]) / 120)[0]
+    if slanted is not None and np.linalg.det(slanted) > 0:
+        yield under(slanted)
+
+
+def _is_enough(found: Agreement, fixed: bool) -> bool:
+    """Where the surroundings agree better than the middle, they are what the keypoints matched."""
+    needed = AMID_THE_SAME if found.rim > found.middle + 0.1 else IN_PLACE if fixed else MOVED
+    return found.shown >= LEAST_SHOWN and found.middle >= needed
+
+
+def _to_picture(view: Keypoints) -> Array:
+    across, down = np.divide(view.frame[2:], view.grey.shape[::-1])
+    return np.array([[across, 0, view.frame.x], [0, down, view.frame.y], [0, 0, 1]])
 
 
 def _detect(grey: Array) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from foveate.core.arrays import Array, unit
 from foveate.core.boxes import Box, Size
-from foveate.vision.grids import coverage
+from foveate.imaging.grids import coverage
 
 INNER = 5
 """Cells along each side of the target. One more ring of cells holds its surroundings."""

@@ -48,6 +48,7 @@ class Network:
 
         with _loading:
             if threads not in self._sessions:
+                onnxruntime.disable_telemetry_events()  # The host program may have loaded it before foveate.
                 options = onnxruntime.SessionOptions()
                 options.intra_op_num_threads = threads
                 options.enable_mem_pattern = False  # It keeps a plan for every shape that it has met.

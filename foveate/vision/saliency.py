@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from foveate.core.arrays import Array
-from foveate.vision.pictures import fitted
+from foveate.imaging.pictures import fitted
 
 LONG_SIDE = 512
 CENTRES = (2, 3, 4)

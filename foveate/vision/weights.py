@@ -63,7 +63,9 @@ def _build(weights: Path, precision: str, graph: Path, positions: Path) -> None:
 
 def _download() -> Path:
     import huggingface_hub as hub
+    from huggingface_hub import constants
 
+    constants.HF_HUB_DISABLE_TELEMETRY = True  # The host program may have loaded it before foveate.
     cached = hub.try_to_load_from_cache(REPOSITORY, FILE, revision=REVISION)
     if isinstance(cached, str):
         return Path(cached)

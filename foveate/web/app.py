@@ -12,33 +12,36 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response, StreamingResponse
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.routing import Route
 
 from foveate.core.cores import cores
 from foveate.core.errors import FoveateError
 from foveate.core.model import min_score_of
 from foveate.core.parameters import complaint
+from foveate.imaging.pictures import Photo, open_picture
 from foveate.library.collection import Collection
 from foveate.library.exporting import FORMS
 from foveate.library.pages import jpeg, readable
-from foveate.vision.pictures import Photo, open_picture
+from foveate.web.bodies import Bodies
 from foveate.web.gallery import Gallery
 from foveate.web.guard import OwnPageOnly
+from foveate.web.key import Key
 from foveate.web.searches import Ask, Searches
 
 STATIC = Path(__file__).parent / "static"
+MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 MOST_UPLOAD_BYTES = 50 << 20
 MOST_ASK_BYTES = 1 << 20
 PAGE = 200
 LONG_SIDES = {"thumb": 400, "view": 1600, "full": 16000}
 
 
-def make_app(photos: Collection, specs: dict[str, Any]) -> Starlette:
+def make_app(photos: Collection, specs: dict[str, Any], key: Key) -> Starlette:
     """`specs` holds the default coordinator, emission and explorer, each a mapping with a `name`."""
     gallery = Gallery(photos)
     searches = Searches(gallery, specs)
     decoding = asyncio.Semaphore(cores())
+    bodies = Bodies()
 
     async def state(request: Request) -> Response:
         limits = {"mostUploadBytes": MOST_UPLOAD_BYTES, "minScore": min_score_of(photos.model)}
@@ -72,15 +75,15 @@ def make_app(photos: Collection, specs: dict[str, Any]) -> Starlette:
         return Response(encoded, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=120"})
 
     async def upload(request: Request) -> Response:
-        content = await _body(request, MOST_UPLOAD_BYTES)
-        await asyncio.to_thread(lambda: Photo(content, "that file").view((8, 8)))
+        async with bodies.read(request, MOST_UPLOAD_BYTES) as content, decoding:
+            await asyncio.to_thread(lambda: Photo(content, "that file").view((8, 8)))
         return JSONResponse({"id": gallery.keep(content)})
 
     async def search(request: Request) -> Response:
-        return StreamingResponse(searches.stream(await _ask(request)), media_type="application/x-ndjson")
+        return StreamingResponse(searches.stream(await _ask(bodies, request)), media_type="application/x-ndjson")
 
     async def explain(request: Request) -> Response:
-        return JSONResponse(await searches.explain(await _ask(request), request.path_params["id"]))
+        return JSONResponse(await searches.explain(await _ask(bodies, request), request.path_params["id"]))
 
     async def export(request: Request) -> Response:
         result, suffix = searches.finished.get(request.path_params["key"]), "." + request.path_params["form"]
@@ -99,7 +102,7 @@ def make_app(photos: Collection, specs: dict[str, Any]) -> Starlette:
         await gallery.stop_indexing()
 
     routes = [
-        Route("/", lambda request: FileResponse(STATIC / "index.html")),
+        Route("/", _static),
         Route("/api/state", state),
         Route("/api/update", update, methods=["POST"]),
         Route("/api/pages/{page:int}", listing),
@@ -109,29 +112,26 @@ def make_app(photos: Collection, specs: dict[str, Any]) -> Starlette:
         Route("/api/search", search, methods=["POST"]),
         Route("/api/explain/{id}", explain, methods=["POST"]),
         Route("/api/results/{key}/{form}", export),
-        Mount("/static", StaticFiles(directory=STATIC)),
+        Route("/static/{name}", _static),
     ]
     refusals: Any = {FoveateError: _refuse, HTTPException: _refuse}
     return Starlette(
-        routes=routes, middleware=[Middleware(OwnPageOnly)], exception_handlers=refusals, lifespan=lifespan
+        routes=routes, middleware=[Middleware(OwnPageOnly, key)], exception_handlers=refusals, lifespan=lifespan
     )
 
 
-async def _body(request: Request, limit: int) -> bytes:
-    too_large = HTTPException(413, f"That is over the limit of {limit >> 20} MB.")
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise too_large
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > limit:
-            raise too_large
-    return bytes(body)
+def _static(request: Request) -> Response:
+    """The types are given here, because Windows' registry may call a script plain text."""
+    file = STATIC / request.path_params.get("name", "index.html")
+    if file not in STATIC.iterdir():
+        raise HTTPException(404)
+    return FileResponse(file, media_type=MEDIA_TYPES[file.suffix], headers={"Cache-Control": "no-cache"})
 
 
-async def _ask(request: Request) -> Ask:
+async def _ask(bodies: Bodies, request: Request) -> Ask:
     try:
-        return Ask.model_validate_json(await _body(request, MOST_ASK_BYTES))
+        async with bodies.read(request, MOST_ASK_BYTES) as body:
+            return Ask.model_validate_json(body)
     except ValidationError as error:
         raise HTTPException(400, complaint(error, [])[:300]) from None
 

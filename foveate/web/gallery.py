@@ -6,6 +6,7 @@ import os
 import time
 from collections import OrderedDict
 from pathlib import Path
+from traceback import format_exc
 from typing import Any
 
 from starlette.exceptions import HTTPException
@@ -105,7 +106,7 @@ class Gallery:
             await self.relist()
         except Exception as error:  # The page must say so, whatever stopped the update.
             self._error = readable(str(error))
-            log.error("indexing stopped", cause=self._error, exc_info=not isinstance(error, FoveateError))
+            log.error(f"Indexing stopped: {self._error if isinstance(error, FoveateError) else format_exc()}")
         finally:
             update.cancel()
             await asyncio.wait([update])

@@ -6,7 +6,7 @@ import uuid
 from collections import OrderedDict
 from collections.abc import AsyncIterator
 from contextlib import aclosing
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,7 +17,7 @@ from foveate.core.tokens import Scanpath
 from foveate.core.trace import Event
 from foveate.library.pages import readable
 from foveate.library.refining import usual_depth
-from foveate.library.results import Hit, SearchResult
+from foveate.library.results import CUT_SHORT, Hit, SearchResult
 from foveate.library.searching import MOST_EXAMPLES, Example
 from foveate.plugins.registry import Kind, installed, require, resolve
 from foveate.web.gallery import Gallery
@@ -56,13 +56,11 @@ class Searches:
     def stream(self, ask: Ask) -> AsyncIterator[str]:
         """A JSON line for each result. The search ends when the client goes."""
         like, options = self._arguments(ask)
-        rejected = {example.image for example in options["unlike"]} - {example.image for example in like}
 
         async def lines() -> AsyncIterator[str]:
             try:
                 async with self._turns, aclosing(self._gallery.photos.stream(like, **options)) as results:
-                    async for found in results:
-                        result = replace(found, hits=[hit for hit in found.hits if hit.path not in rejected])
+                    async for result in results:
                         yield json.dumps(self._described(result)) + "\n"
                 self.finished[key := uuid.uuid4().hex] = result
                 while len(self.finished) > KEPT_RESULTS:
@@ -82,9 +80,8 @@ class Searches:
         async with self._turns:
             result = await photos.asearch(like, trace=True, **options)
             seen = await asyncio.to_thread(lambda: [photos.scanpath(each) for each in (like[0].image, path)])
-        own = path.relative_to(photos.folder).as_posix()
         copies = {copy.relative_to(photos.folder).as_posix() for copy in self._gallery.copies(path)}
-        events = [e for e in result.trace if e.image == own or (e.image in copies and e.kind not in ("fixate", "find"))]
+        events = [event for event in result.trace if event.image in copies]
         ranks = [(rank, self._hit(hit)) for rank, hit in enumerate(result.hits, 1) if hit.path == path]
         return {
             "rank": ranks[0][0] if ranks else None,
@@ -121,6 +118,7 @@ class Searches:
             "hits": [self._hit(hit) for hit in result.hits[:MOST_SHOWN]],
             "count": len(result.hits),
             "stats": asdict(result.stats),
+            "cutShort": CUT_SHORT if result.truncated else None,
             "skipped": [f"{self._gallery.name(path)}: {reason}" for path, reason in result.skipped],
         }
 

@@ -2,6 +2,7 @@
 
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import uvicorn
@@ -9,28 +10,33 @@ import uvicorn
 from foveate.core.errors import InputError
 from foveate.library.collection import Collection
 from foveate.web.app import make_app
+from foveate.web.key import key_for
 
 HOST = "127.0.0.1"
-USUAL_PORT = 8417
+USUAL_PORTS = range(8417, 8437)
+"""Tried in order, so that a restarted server is where its open page expects it."""
 
 
 def serve(photos: Collection, specs: dict[str, Any], port: int | None, announce: Callable[[str], object]) -> None:
     """Blocks until interrupted. `announce` is given the address once it accepts connections."""
-    app = make_app(photos, specs)
+    key = key_for(photos.folder)
+    app = make_app(photos, specs, key)
     with _listen(port) as listener:
-        announce(f"http://{HOST}:{listener.getsockname()[1]}/")
+        announce(f"http://{HOST}:{listener.getsockname()[1]}/?token={key.secret}")
         config = uvicorn.Config(app, log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=2)
         uvicorn.Server(config).run([listener])
 
 
 def _listen(port: int | None) -> socket.socket:
+    if port is None:
+        for usual in USUAL_PORTS:
+            with suppress(InputError):
+                return _listen(usual)
     try:
-        listener = socket.create_server((HOST, USUAL_PORT if port is None else port))
+        listener = socket.create_server((HOST, port or 0))
     except OverflowError:
         raise InputError(f"a port is a number from 0 to 65535, not {port}") from None
     except OSError as error:
-        if port is None:
-            return _listen(0)
         cause = str(error.strerror).partition(" (")[0].lower()
         raise InputError(f"cannot listen on port {port}: {cause}. Choose another, or leave out --port") from error
     # Streamed hits are small writes, which would otherwise wait for each other.

@@ -40,8 +40,8 @@ export function showHits(hits, minScore) {
     const card = Object.assign(cards.get(hit.id), { hit });
     card.querySelector("svg").replaceChildren(...outlines(hit.boxes, !hit.refined));
     card.querySelector(".score").textContent = hit.score.toFixed(2);
-    const weak = card.classList.toggle("weak", hit.score < minScore);
-    card.querySelector(".tag").textContent = hit.verified ? "same item" : weak ? "weak match" : "";
+    const weak = card.classList.toggle("weak", hit.score < minScore && !hit.example);
+    card.querySelector(".tag").textContent = hit.example ? "example" : hit.verified ? "same item" : weak ? "weak match" : "";
     card.querySelector(".more").ariaPressed = like.some((pick) => pick.id === hit.id);
     card.querySelector(".more").disabled = card.querySelector(".less").disabled = like[0]?.id === hit.id;
     if ($("hits").children[rank] !== card) $("hits").insertBefore(card, $("hits").children[rank] ?? null);

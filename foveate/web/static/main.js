@@ -51,8 +51,9 @@ function hitStatus() {
   const early = partial == null ? "" : " Indexing was not finished, so search again later for more.";
   if (!count) return `Nothing was found.${place().top ? "" : " No image is close enough to count as a match: try “Best 24”."}${early}`;
   const cut = hits.length < count ? ` The first ${hits.length} are shown, and an export has them all.` : "";
+  const short = search.cutShort ? ` ${search.cutShort}` : "";
   const unread = search.skipped.length ? ` Could not look inside ${search.skipped.join("; ")}.` : "";
-  return `${counted(count, "hit")}, from ${counted(stats.agents_woken, "woken agent")}.${cut}${early}${unread}`;
+  return `${counted(count, "hit")}, from ${counted(stats.agents_woken, "woken agent")}.${cut}${short}${early}${unread}`;
 }
 
 function folderStatus() {

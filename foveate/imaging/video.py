@@ -6,7 +6,8 @@ from pathlib import Path
 
 import cv2
 
-from foveate.vision.pictures import Photo, UnreadableImageError, open_picture
+from foveate.imaging.pictures import Photo, open_picture
+from foveate.imaging.unreadable import UnreadableImageError
 
 # By suffix, because FFmpeg would also "play" text files, and follow playlists onto the network.
 SUFFIXES = {

@@ -1,0 +1,76 @@
+"""JPEG, also where damaged metadata, a trailer or a missing end marker surrounds whole pixels."""
+
+import io
+import re
+from collections.abc import Iterator
+
+from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
+
+from foveate.imaging.decoders.decoder import Decoder
+from foveate.imaging.decoders.pillow import opens
+from foveate.imaging.unreadable import RefusalError
+
+START, END = b"\xff\xd8", b"\xff\xd9"
+SCAN = 0xDA
+BETWEEN_SCANS = {SCAN, 0xC4, 0xDB, 0xDD}
+METADATA = {*range(0xE0, 0xF0), 0xFE}
+WANTED = (b"JFIF", b"Exif", b"ICC_", b"Adob", b"http")
+"""How the metadata that bears on colour or orientation begins."""
+MOST_WANTED = 300
+MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
+
+
+class Jpeg(Decoder):
+    drafts = True
+
+    def __init__(self, content: bytes) -> None:
+        try:
+            header = JpegImageFile(io.BytesIO(content))
+        except Exception:  # Pillow raises many types on damaged metadata.
+            content = _rebuilt(content, several_scans=True) + END
+            header = JpegImageFile(io.BytesIO(content))
+        self._content, self.size = content, header.size
+        self.progressive = bool(header.info.get("progressive"))
+        self.read_metadata(header)
+
+    def decode(self, reduction: int) -> Image.Image:
+        try:
+            return _decoded(self._content, reduction)
+        except OSError:
+            body = _rebuilt(self._content, self.progressive).rstrip(b"\xff")
+        # The pixels are whole if it makes no difference what follows them.
+        first, second = (_decoded(body + filler * 64 + END, reduction) for filler in (b"\x00", b"\xaa"))
+        if first.tobytes() != second.tobytes():
+            raise RefusalError("it is damaged (image file is truncated)")
+        return first
+
+
+def _decoded(content: bytes, reduction: int) -> Image.Image:
+    image = JpegImageFile(io.BytesIO(content))
+    image.draft(None, (max(image.width // reduction, 1), max(image.height // reduction, 1)))
+    image.load()
+    return image
+
+
+def _rebuilt(content: bytes, several_scans: bool) -> bytes:
+    """Its tables and scans, behind the metadata that matters and is sound. It has no end marker."""
+    segments = list(_segments(content, several_scans))
+    body = b"".join(segment for kind, segment in segments if kind not in METADATA)
+    wanted = [segment for kind, segment in segments if kind in METADATA and segment[4:8] in WANTED][:MOST_WANTED]
+    tables = body[: 1 << 16]
+    return START + b"".join(segment for segment in wanted if opens(JpegImageFile, START + segment + tables)) + body
+
+
+def _segments(content: bytes, several_scans: bool) -> Iterator[tuple[int, bytes]]:
+    """A scan's segment includes its data, which runs to the next marker."""
+    place, scanned = len(START), False
+    while marker := MARKER.search(content, place):
+        start, kind = marker.start(), marker[0][1]
+        if marker[0] == END or (scanned and not (several_scans and kind in BETWEEN_SCANS)):
+            return
+        place = start + 2 + max(int.from_bytes(content[start + 2 : start + 4]), 2)
+        if kind == SCAN:
+            scanned, following = True, MARKER.search(content, place)
+            place = following.start() if following else len(content)
+        yield kind, content[start:place]

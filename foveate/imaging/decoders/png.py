@@ -1,0 +1,53 @@
+"""PNG. Its pixels and its metadata are read apart, so that neither the order nor a fault of the metadata matters."""
+
+import io
+import struct
+from collections.abc import Iterator
+
+from PIL import Image
+from PIL.PngImagePlugin import PngImageFile
+
+from foveate.imaging.decoders.decoder import Decoder
+from foveate.imaging.decoders.pillow import opens
+from foveate.imaging.tones import from_values
+
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+END = b"\0\0\0\0IEND\xaeB`\x82"
+PIXELS = {b"IHDR", b"PLTE", b"tRNS", b"IDAT"}
+WANTED = (b"iCCP", b"eXIf", *(kind + key for kind in (b"tEXt", b"zTXt", b"iTXt") for key in (b"Raw pro", b"XML:")))
+"""How the chunks that may bear on colour or orientation begin."""
+MOST_WANTED = 8
+
+
+class Png(Decoder):
+    def __init__(self, content: bytes) -> None:
+        self._content = content
+        chunks = list(_chunks(content))
+        self._pixels = [chunk for chunk in chunks if bytes(chunk[4:8]) in PIXELS]
+        head = SIGNATURE + chunks[0]
+        wanted = [chunk for chunk in chunks if bytes(chunk[4:16]).startswith(WANTED)][:MOST_WANTED]
+        sound = [chunk for chunk in wanted if opens(PngImageFile, head + chunk + END)]
+        header = PngImageFile(io.BytesIO(b"".join([head, *sound, END])))
+        self.size = header.size
+        self.read_metadata(header)
+
+    def decode(self, reduction: int) -> Image.Image:
+        bare = b"".join([SIGNATURE, *self._pixels, END])
+        if self._content[24] == 16:
+            # Pillow would keep only the high byte of each colour.
+            from imagecodecs import png_decode
+
+            values = png_decode(bare)
+            return from_values(values, alpha=values.ndim == 3 and values.shape[2] in (2, 4))
+        (image := PngImageFile(io.BytesIO(bare))).load()
+        return image
+
+
+def _chunks(content: bytes) -> Iterator[memoryview]:
+    place = len(SIGNATURE)
+    while place + 8 <= len(content):
+        length, kind = struct.unpack_from(">I4s", content, place)
+        if kind == b"IEND" or not kind.isalpha():
+            return
+        yield memoryview(content)[place : place + length + 12]
+        place += length + 12

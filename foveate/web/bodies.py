@@ -1,0 +1,40 @@
+"""Reading what requests send, within one limit for each and one for all of them together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+
+MOST_IN_FLIGHT = 150 << 20
+SMALL_BODY = 1 << 16
+"""One this small is always let in, so that stalled uploads do not stop searches."""
+
+
+class Bodies:
+    def __init__(self) -> None:
+        self._in_flight = 0
+
+    @asynccontextmanager
+    async def read(self, request: Request, limit: int) -> AsyncIterator[bytes]:
+        too_large = HTTPException(413, f"That is over the limit of {limit >> 20} MB.")
+        if int(request.headers.get("content-length", 0)) > limit:
+            raise too_large
+        chunks, size = [], 0
+        try:
+            async for chunk in request.stream():
+                chunks.append(chunk)
+                size += len(chunk)
+                self._in_flight += len(chunk)
+                if size > limit:
+                    raise too_large
+                if size > SMALL_BODY and self._in_flight > MOST_IN_FLIGHT:
+                    raise HTTPException(503, "Too much is being uploaded at once. Try again in a moment.")
+            body = b"".join(chunks)
+            chunks.clear()
+            yield body
+        except ClientDisconnect:
+            raise HTTPException(400, "The upload was broken off.") from None
+        finally:
+            chunks.clear()
+            self._in_flight -= size
