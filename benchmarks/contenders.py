@@ -11,7 +11,7 @@ from PIL import Image
 import foveate
 from foveate.core.arrays import Array, unit
 from foveate.core.cores import cores
-from foveate.vision.weights import REPOSITORY, REVISION
+from foveate.models.networks.weights import REPOSITORY, REVISION
 
 
 class Peer:

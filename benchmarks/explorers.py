@@ -13,8 +13,8 @@ import foveate
 from benchmarks.contenders import TemplateMatching, match_template
 from benchmarks.measuring import Bench, apart, memory_mb, show, timed
 from benchmarks.peers import pooled
-from foveate.cli.looking import explore
-from foveate.scenarios.score_looking import run_trial
+from foveate.cli.images import explore
+from foveate.scenarios.metrics.fixations import run_trial
 
 # Corel's buildings, buses, dinosaurs, flowers, mountains and food, which seldom show a face.
 UNRELATED = (200, 300, 400, 600, 800, 900)

@@ -11,9 +11,9 @@ from typing import Any
 from PIL import Image
 
 import foveate
-from foveate.scenarios.dataset import load_dataset
-from foveate.scenarios.plan import make_plan
-from foveate.scenarios.study import Study
+from foveate.scenarios.data.dataset import load_dataset
+from foveate.scenarios.run.study import Study
+from foveate.scenarios.spec.plan import make_plan
 
 
 @dataclass(frozen=True)

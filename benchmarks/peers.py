@@ -12,9 +12,9 @@ from benchmarks.measuring import Bench, apart, disk_bytes, memory_mb, show, time
 from foveate.core.cores import cores, using_cores
 from foveate.imaging.grids import grid_size
 from foveate.imaging.pictures import open_picture
-from foveate.scenarios.records import Record
-from foveate.scenarios.score_search import run_query
-from foveate.vision.network import network
+from foveate.models.networks.network import network
+from foveate.scenarios.metrics.ranking import run_query
+from foveate.scenarios.metrics.records import Record
 
 
 def run(bench: Bench) -> None:

@@ -4,7 +4,7 @@ from statistics import fmean
 
 import foveate
 from benchmarks.measuring import Bench, show
-from foveate.scenarios.records import average_precision
+from foveate.scenarios.metrics.records import average_precision
 
 EVERY = 3
 MARKED = 10

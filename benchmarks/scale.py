@@ -11,13 +11,16 @@ import numpy as np
 
 import foveate
 from benchmarks.measuring import Bench, apart, disk_bytes, memory_mb, show, timed
-from foveate.agents.policies.rank_order import RankOrder
+from foveate.agents.search.policies.rank_order import RankOrder
 from foveate.core.arrays import Array, unit
+from foveate.core.members import Content, Member
+from foveate.imaging.members import READING
+from foveate.models.dinov2 import Dinov2
 from foveate.plugins.identity import identity
 from foveate.store.catalogue import Catalogue, File
 from foveate.store.database import Database
 from foveate.store.groups import Groups
-from foveate.vision.dinov2 import Dinov2
+from foveate.store.layer import Layer
 
 SETS = ("objects", "logos", "holidays", "corel", "covers")
 QUERIES = 24
@@ -43,21 +46,25 @@ def run(bench: Bench) -> None:
         show(f"agreement by {kind}", **apart(_agreement, folder, large, asked))
 
 
-def _catalogue(index: Path) -> Catalogue:
-    return Catalogue(Database(index), identity("model", Dinov2()))
+def _layer(index: Path) -> Layer:
+    return Layer(Catalogue(Database(index)), identity("model", Dinov2()))
+
+
+def _record(layer: Layer, files: dict[bytes, bytes], paths: dict[bytes, foveate.Scanpath]) -> None:
+    layer.record(paths)
+    contents = {key: Content([Member(key)]) for key in paths}
+    layer.catalogue.record([File(name, (0, 0, 0), key) for name, key in files.items()], contents, READING)
 
 
 def _build(bench: Bench, index: Path, count: int) -> float:
     """All of `objects`, and then mixtures of two real images: each token of one, plus 0.3 to 1 of one of the other."""
-    real = [_catalogue(bench.collection(name).index) for name in SETS]
-    paths = [path for each in real for path in each.scanpaths(each.digests())]
-    catalogue, rng = _catalogue(index), np.random.default_rng(0)
-    catalogue.begin_update(bench.data / "objects/images")
-    own = real[0].images()
-    catalogue.record(
-        [File(name, (0, 0, 0), digest) for name, digest in own], dict(zip(real[0].digests(), paths, strict=False))
-    )
-    for start in range(len(catalogue.digests()), count, 1000):
+    real = [_layer(bench.collection(name).index) for name in SETS]
+    paths = [path for each in real for path in each.scanpaths(each.keys())]
+    layer, rng = _layer(index), np.random.default_rng(0)
+    layer.catalogue.move_to(bench.data / "objects/images")
+    layer.begin()
+    _record(layer, real[0].images(), dict(zip(real[0].keys(), paths, strict=False)))
+    for start in range(len(layer.keys()), count, 1000):
         mixed = {}
         for number in range(start, min(start + 1000, count)):
             first, second = (paths[place] for place in rng.integers(len(paths), size=2))
@@ -65,11 +72,9 @@ def _build(bench: Bench, index: Path, count: int) -> float:
             blend = unit(first.descriptors) + rng.uniform(0.3, 1) * unit(second.descriptors[partners])
             codes = np.round(blend * 127 / np.abs(blend).max(axis=1, keepdims=True)).astype(np.int8)
             mixed[hashlib.sha256(b"%d" % number).digest()] = replace(first, descriptors=codes)
-        catalogue.record(
-            [File(f"mixed/{digest.hex()[:16]}.jpg".encode(), (0, 0, 0), digest) for digest in mixed], mixed
-        )
-    seconds = timed(Groups(catalogue, Dinov2()).settle, True)[0]
-    catalogue.database.close()
+        _record(layer, {f"mixed/{key.hex()[:16]}.jpg".encode(): key for key in mixed}, mixed)
+    seconds = timed(Groups(layer, Dinov2()).settle, True)[0]
+    layer.database.close()
     return seconds
 
 
@@ -92,10 +97,12 @@ def _agreement(folder: Path, index: Path, queries: list[Any]) -> dict[str, float
 
     shallow = [photos.search(*query, coordinator=Watched()) for query in queries]
     deep = [photos.search(*query, top=DEEP) for query in queries]
-    catalogue = _catalogue(index)
-    scores = np.hstack(list(_scan(catalogue, primed)))
-    files, digests = catalogue.paths(catalogue.digests()), catalogue.digests()
-    oracles = [[folder / files[digests[place]][0].decode() for place in np.argsort(-row)[:DEEP]] for row in scores]
+    layer = _layer(index)
+    scores = np.hstack(list(_scan(layer, primed)))
+    files, digests = layer.catalogue.sources(layer.keys()), layer.keys()
+    oracles = [
+        [folder / files[digests[place]].paths[0].decode() for place in np.argsort(-row)[:DEEP]] for row in scores
+    ]
 
     def shared(result: foveate.SearchResult, oracle: list[Path], top: int) -> float:
         return len({hit.path for hit in result.hits} & set(oracle[:top])) / top
@@ -110,10 +117,10 @@ def _agreement(folder: Path, index: Path, queries: list[Any]) -> dict[str, float
     }
 
 
-def _scan(catalogue: Catalogue, queries: list[tuple[Array, Array, Array]]) -> Iterator[Array]:
-    population, digests = Groups(catalogue, Dinov2()).population(), catalogue.digests()
+def _scan(layer: Layer, queries: list[tuple[Array, Array, Array]]) -> Iterator[Array]:
+    population, digests = Groups(layer, Dinov2()).population(), layer.keys()
     for start in range(0, len(digests), 1000):
-        paths = catalogue.scanpaths(digests[start : start + 1000])
+        paths = layer.scanpaths(digests[start : start + 1000])
         gists = population.whitening(True).apply(unit(np.array([path.descriptors[0] for path in paths])))
         foas = population.whitening(False).apply(unit(np.concatenate([path.descriptors[1:] for path in paths])))
         starts = np.cumsum([0, *(len(path) - 1 for path in paths[:-1])])

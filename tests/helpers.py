@@ -54,7 +54,7 @@ def bead_collection(folder, *strings):
 
 
 def photo(name="cat"):
-    with Image.open(files("foveate.library") / "demo_photos" / f"{name}.jpg") as image:
+    with Image.open(files("foveate.demo") / "photos" / f"{name}.jpg") as image:
         return image.convert("RGB")
 
 

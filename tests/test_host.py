@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_info
 
 import foveate
-from foveate.scenarios.pool import workers
+from foveate.cluster.workers import workers
 from tests.helpers import command, encoded, photo, python
 
 SWITCHES = ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY", "HF_XET_TELEMETRY_ENABLED", "RAY_USAGE_STATS_ENABLED")

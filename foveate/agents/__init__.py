@@ -1,1 +1,1 @@
-"""The agents own the clock, waking and delivery. Their policies own judgement."""
+"""The two engines. The agents own the clock, waking and delivery. Their policies own judgement."""

@@ -43,7 +43,7 @@ def prune(
     index: shared.Index = None,
     yes: Annotated[bool, Option("--yes", help="Do not ask, even if most of them would go.")] = False,
 ) -> None:
-    """Delete the encodings of files that were missing at the last update."""
+    """Delete the encodings of files that were missing at the last update, and of edited models."""
 
     def ask(gone: int, total: int) -> bool:
         doubt = (
@@ -77,6 +77,7 @@ def search(
     coordinator: shared.Policy = "rank-order",
     emission: shared.Policy = "fire-time",
     explorer: shared.Policy = "guided",
+    recogniser: shared.Recogniser = None,
     settings: shared.Settings = None,
     deadline_ms: Annotated[float | None, Option(metavar="MS", help="Stop at this virtual time.")] = None,
     seed: shared.Seed = 0,
@@ -84,12 +85,12 @@ def search(
     threads: shared.Threads = None,
 ) -> None:
     """Find an image, or the thing in a box, across a folder."""
-    from foveate.library.examples import read_examples
-    from foveate.library.exporting import check_export
-    from foveate.library.pages import write_sheet
-    from foveate.library.refining import usual_depth
-    from foveate.library.results import CUT_SHORT
-    from foveate.library.saving import check_destination, check_outputs
+    from foveate.collection.searching.refining import usual_depth
+    from foveate.core.results import CUT_SHORT
+    from foveate.formats.examples import read_examples
+    from foveate.formats.exporting import check_export
+    from foveate.formats.pages import write_sheet
+    from foveate.formats.saving import check_destination, check_outputs
     from foveate.store.database import UnwritableIndexError
 
     if every and top is not None:
@@ -101,13 +102,17 @@ def search(
     if export:
         check_export(export)
     check_outputs(filter(None, (html, export, trace)), (query, examples))
-    plugins = shared.specs(settings, model=model, coordinator=coordinator, emission=emission, explorer=explorer)
+    plugins = shared.specs(
+        settings, model=model, coordinator=coordinator, emission=emission, explorer=explorer, recogniser=recogniser
+    )
     with foveate.Collection(folder, index, plugins.pop("model"), threads) as photos:
         like, unlike = read_examples(examples, photos.folder) if examples else ([], [])
         like = [foveate.Example(query, box), *like] if query else like
         wishes: dict[str, Any] = plugins | {
             "top": None if every else 10 if top is None else top,
-            "refine": usual_depth(photos.model, plugins["explorer"]) if refine is None else refine,
+            "refine": usual_depth(photos.model, plugins["explorer"], plugins.get("recogniser"))
+            if refine is None
+            else refine,
         }
         wishes |= {"min_score": min_score, "unlike": unlike, "deadline_ms": deadline_ms, "seed": seed}
         photos.check(like, **wishes)
@@ -143,13 +148,14 @@ def serve(
     coordinator: shared.Policy = "rank-order",
     emission: shared.Policy = "fire-time",
     explorer: shared.Policy = "guided",
+    recogniser: shared.Recogniser = None,
     settings: shared.Settings = None,
     threads: shared.Threads = None,
 ) -> None:
     """Open a page on which you drag a box and watch the search."""
     import threading
 
-    from foveate.plugins.registry import require, resolve
+    from foveate.plugins.registry import explorer_and_recogniser, require, resolve
     from foveate.web import server
     from foveate.web.key import open_privately
 
@@ -159,9 +165,11 @@ def serve(
         if not no_browser:
             threading.Thread(target=open_privately, args=[address], daemon=True).start()
 
-    plugins = shared.specs(settings, model=model, coordinator=coordinator, emission=emission, explorer=explorer)
+    plugins = shared.specs(
+        settings, model=model, coordinator=coordinator, emission=emission, explorer=explorer, recogniser=recogniser
+    )
     with foveate.Collection(folder, index, plugins.pop("model"), threads) as photos:
-        resolve("explorer", plugins["explorer"])
+        explorer_and_recogniser(plugins["explorer"], plugins.get("recogniser"), "keypoints")
         for kind in ("coordinator", "emission"):
             require(resolve(kind, plugins[kind]), photos.model)
         server.serve(photos, plugins, port, announce)
@@ -176,7 +184,7 @@ def demo(
     """Compose a small collection, and find a cat in it."""
     import shlex
 
-    from foveate.library.demo import compose_demo
+    from foveate.demo.composing import compose_demo
 
     folder, things = compose_demo(out / "photos")
     cats = [thing for thing in things if thing.label == "cat"]

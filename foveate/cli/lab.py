@@ -22,7 +22,7 @@ def run(
     as_json: shared.Json = False,
 ) -> None:
     """Run a study, and write its figures and report."""
-    from foveate.scenarios.report import headline_metric, number
+    from foveate.scenarios.report.page import headline_metric, number
     from foveate.scenarios.runner import output_folder
 
     overrides = shared.assignments(settings)
@@ -31,10 +31,11 @@ def run(
         print_json(summary)
     else:
         metric = headline_metric(summary)
-        found = [
-            (each["label"], each["metrics"][metric]) for each in summary["configurations"] if metric in each["metrics"]
+        found = [(each["label"], each["metrics"].get(metric)) for each in summary["configurations"]]
+        rows = [
+            (number(e["mean"]), f"{number(e['low'])} to {number(e['high'])}", label) if e else ("none", "", label)
+            for label, e in found
         ]
-        rows = [(number(e["mean"]), f"{number(e['low'])} to {number(e['high'])}", label) for label, e in found]
         print_table((metric, "95% interval", "configuration"), rows)
     remark(f"The report is {output_folder(scenario, out) / 'report.html'}")
 

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import foveate
-from foveate.cli import collection, lab, looking
+from foveate.cli import collection, images, lab
 from foveate.core.errors import FoveateError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -18,8 +18,8 @@ for command in (
     collection.search,
     collection.serve,
     collection.index,
-    looking.explore,
-    looking.scanpath,
+    images.explore,
+    images.scanpath,
     collection.prune,
     collection.demo,
     lab.run,

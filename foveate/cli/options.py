@@ -11,6 +11,7 @@ Folder = Annotated[Path, Argument(metavar="FOLDER", help="A folder of images.")]
 Index = Annotated[Path | None, Option(metavar="DIR", help="Keep the index here, not in your cache folder.")]
 Model = Annotated[str, Option(metavar="NAME", help="See `foveate plugins`.")]
 Policy = Annotated[str, Option(metavar="NAME", help="A name, module:Class or file.py:Class.")]
+Recogniser = Annotated[str | None, Option(metavar="NAME", help="What judges each fixation. See `foveate plugins`.")]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a parameter, such as model.size=448.")
 ]
@@ -30,9 +31,9 @@ def assignments(settings: list[str] | None) -> dict[str, str]:
     return {key.strip(): value.strip() for key, _, value in pairs}
 
 
-def specs(settings: list[str] | None, **names: str) -> dict[str, Any]:
+def specs(settings: list[str] | None, **names: str | None) -> dict[str, Any]:
     """Each named plug-in with its `--set` parameters."""
-    found: dict[str, Any] = {kind: {"name": name} for kind, name in names.items()}
+    found: dict[str, Any] = {kind: {"name": name} if name else {} for kind, name in names.items()}
     for key, value in assignments(settings).items():
         kind, *path = key.split(".")
         if kind not in found:
@@ -43,4 +44,4 @@ def specs(settings: list[str] | None, **names: str) -> dict[str, Any]:
             if not isinstance(place := place.setdefault(part, {}), dict):
                 raise InputError(f"--set {key}: {part} is set twice")
         place[last] = value
-    return found
+    return {kind: spec for kind, spec in found.items() if spec}

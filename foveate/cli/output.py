@@ -21,7 +21,7 @@ def print_json(value: Any) -> None:
 
 def shown(name: object) -> str:
     """A terminal gets a name that cannot steer it; a pipe gets the name's own bytes."""
-    from foveate.library.pages import readable
+    from foveate.formats.pages import readable
 
     return readable(str(name)) if sys.stdout.isatty() or "\n" in str(name) else str(name)
 
@@ -40,7 +40,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def remark_skipped(skipped: Sequence[tuple[Any, str]], what: str = "Skipped", most: int = 20) -> None:
-    from foveate.library.pages import readable
+    from foveate.formats.pages import readable
 
     if skipped:
         remark(f"{what} {counted(len(skipped), 'file')}:")

@@ -1,5 +1,6 @@
 """Array types, and the vector arithmetic that several layers need."""
 
+import hashlib
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,3 +22,8 @@ def spans(starts: Array, counts: Array) -> Array:
     ends = np.cumsum(counts)
     indices: Array = np.repeat(starts - ends + counts, counts) + np.arange(ends[-1] if len(ends) else 0)
     return indices
+
+
+def fingerprint(values: Array) -> bytes:
+    """A key under which to remember what was made from an array."""
+    return hashlib.sha256(repr(values.shape).encode() + values.tobytes()).digest()

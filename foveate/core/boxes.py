@@ -8,6 +8,7 @@ from foveate.core.errors import InputError
 
 Size = tuple[int, int]
 """Width, then height."""
+BoxLike = str | Sequence[float]
 
 
 class Box(NamedTuple):
@@ -43,6 +44,9 @@ class Box(NamedTuple):
 
     def grown(self, factor: float) -> "Box":
         return Box.around(*self.centre, self.w * factor, self.h * factor)
+
+    def moved(self, x: float, y: float) -> "Box":
+        return Box(self.x + x, self.y + y, self.w, self.h)
 
     def shifted_inside(self, size: Size) -> "Box":
         """Slide into the picture, shrinking only where the picture is the smaller."""

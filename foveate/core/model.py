@@ -5,7 +5,7 @@ from typing import Protocol, TypeAlias, runtime_checkable
 
 from foveate.core.arrays import Array
 from foveate.core.boxes import Box, Size
-from foveate.core.tokens import Scanpath
+from foveate.core.scanpath import Scanpath
 
 Term: TypeAlias = Callable[[Array, Array], Array]
 """Compares (n, d) descriptors with (m, d) descriptors, and gives (n, m) similarities in [0, 1]."""

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
-Kind = Literal["query", "wake", "emit", "delay", "decide", "fixate", "find"]
+Kind = Literal["query", "expand", "wake", "emit", "delay", "decide", "fixate", "find"]
 
 
 class Event(NamedTuple):
@@ -11,6 +11,7 @@ class Event(NamedTuple):
     | kind | token | value | box |
     |---|---|---|---|
     | query | row in the query's scanpath | its fire time | |
+    | expand | row of the token that the agent lends the query | its cosine with the query | its extent |
     | wake | | | |
     | emit | row in the agent's scanpath | its best cosine with the query | its extent |
     | delay | the next token, which is held back | the delay in ms | |

@@ -16,6 +16,7 @@ from PIL import Image
 from foveate.core.arrays import Array
 from foveate.core.boxes import Box, Size
 from foveate.core.errors import InputError
+from foveate.core.model import Picture
 from foveate.imaging.decoders import HEAD_BYTES, decoder_for
 from foveate.imaging.decoders.decoder import Decoder
 from foveate.imaging.decoders.pillow import PillowImage
@@ -55,6 +56,7 @@ class Photo:
         if width * height > MAX_PIXELS:
             raise UnreadableImageError(name, f"it is over the limit of {MAX_PIXELS // 1_000_000} megapixels")
         self.size: Size = (height, width) if self._decoder.orientation in (5, 6, 7, 8) else (width, height)
+        self.taken, self.reading = self._decoder.taken, self._decoder.reading
 
     @cached_property
     def digest(self) -> bytes | None:
@@ -92,6 +94,17 @@ class Photo:
             image = decoder.decode(reduction)
             rgb = reduced_srgb(image, decoder.profile, max(round(reduction * image.width / decoder.size[0]), 1))
         return np.asarray(rgb.transpose(UPRIGHT[decoder.orientation]) if decoder.orientation in UPRIGHT else rgb)
+
+
+class Crop:
+    """A part of a picture, as a picture of its own."""
+
+    def __init__(self, picture: Picture, box: Box) -> None:
+        self._picture, self._box = picture, box
+        self.size: Size = int(box.w), int(box.h)
+
+    def view(self, size: Size, box: Box | None = None) -> Array:
+        return self._picture.view(size, self._box if box is None else box.moved(self._box.x, self._box.y))
 
 
 def open_picture(image: "ImageLike | Photo") -> Photo:

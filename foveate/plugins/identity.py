@@ -1,5 +1,6 @@
 """A text that is equal for two plug-ins only if they behave alike. Stored work is filed under it."""
 
+import functools
 import hashlib
 import json
 import os
@@ -34,6 +35,10 @@ def _class_name(kind: Kind, made_from: type) -> str:
     for name, entry in installed(kind).items():
         if entry.module.startswith("foveate.") and entry.value == f"{made_from.__module__}:{made_from.__qualname__}":
             return name
+    return _hashed_name(made_from)
+
+
+def _hashed_name(made_from: type) -> str:
     code = hashlib.sha256()
     for ancestor in made_from.__mro__[:-1]:
         if not ancestor.__module__.startswith(("foveate.", "typing")):
@@ -79,8 +84,25 @@ def _names(code: types.CodeType) -> list[str]:
 
 
 def _plain(value: Any) -> Any:
+    """A parameter that JSON cannot hold. No memory address gets in, or each run would have another identity."""
     if isinstance(value, np.ndarray):
         return hashlib.sha256(value.tobytes()).hexdigest()
     if isinstance(value, Mapping):
         return dict(value)
-    return os.fspath(value) if isinstance(value, os.PathLike) else repr(value)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, functools.partial):
+        return [value.func, value.args, value.keywords]
+    if isinstance(value, types.MethodType):
+        return [value.__func__, value.__self__]
+    if isinstance(value, types.FunctionType):
+        held = [cell.cell_contents for cell in value.__closure__ or () if cell.cell_contents is not value]
+        return [f"{value.__qualname__}@{hashlib.sha256(_spelled(value, set()).encode()).hexdigest()[:16]}", held]
+    if " at 0x" not in repr(value):
+        return repr(value)
+    state = getattr(value, "__dict__", {})
+    return [
+        getattr(value, "__qualname__", ""),
+        _hashed_name(type(value)),
+        {k: v for k, v in state.items() if k[:2] != "__"},
+    ]

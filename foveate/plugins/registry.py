@@ -12,12 +12,12 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from foveate.agents.guard import blamed_on, name_of
+from foveate.core.blame import blamed_on, name_of
 from foveate.core.errors import FoveateError, ModelError, PolicyError, unknown
 from foveate.core.model import Model, offers
 from foveate.plugins.signature import typed_arguments
 
-Kind: TypeAlias = Literal["model", "emission", "coordinator", "explorer"]
+Kind: TypeAlias = Literal["model", "emission", "coordinator", "explorer", "recogniser"]
 Spec: TypeAlias = str | Mapping[str, Any] | object
 """A name, `module:Class` or `file.py:Class`; a mapping of `name` and parameters; a class; or an object."""
 
@@ -26,12 +26,14 @@ METHODS: dict[Kind, tuple[str, ...]] = {
     "emission": ("fire",),
     "coordinator": ("start", "hear"),
     "explorer": ("saccade",),
+    "recogniser": ("recognise",),
 }
 DEFAULTS: dict[Kind, str] = {
     "model": "dinov2",
     "emission": "fire-time",
     "coordinator": "rank-order",
     "explorer": "guided",
+    "recogniser": "layout",
 }
 FILE_MODULES = "foveate_plugin_"
 _importing = threading.RLock()
@@ -91,11 +93,19 @@ def import_place(place: str, error_type: type[FoveateError]) -> types.ModuleType
         raise error_type(f"cannot load {place}: {cause}") from error
 
 
-def needs_of(policy: object) -> list[str]:
-    """What it declares. An explorer that leaves recognition to the agent needs a grid for that."""
-    declared = getattr(policy, "needs", ())
-    implied = ["grid"] if hasattr(policy, "saccade") and not hasattr(policy, "recognise") else []
-    return list(dict.fromkeys([*([declared] if isinstance(declared, str) else declared), *implied]))
+def explorer_and_recogniser(explorer: Spec, recogniser: Spec, usual: str) -> tuple[Any, Any]:
+    """The recogniser is None if none is asked for and the explorer is its own. Parameters alone go to `usual`."""
+    policy = resolve("explorer", explorer)
+    if recogniser is None:
+        return policy, None if hasattr(policy, "recognise") else resolve("recogniser", usual)
+    return policy, resolve(
+        "recogniser", {"name": usual, **recogniser} if isinstance(recogniser, Mapping) else recogniser
+    )
+
+
+def needs_of(plugin: object) -> list[str]:
+    declared = getattr(plugin, "needs", ())
+    return [declared] if isinstance(declared, str) else list(declared)
 
 
 def require(policy: object, model: Model) -> None:

@@ -10,23 +10,24 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from foveate.cluster.connection import connected
+from foveate.cluster.workers import workers
+from foveate.collection.collection import Collection
+from foveate.collection.indexing import Progress
 from foveate.core.cores import cores
 from foveate.core.errors import FoveateError, InputError, PolicyError
 from foveate.core.logs import log
-from foveate.library.cluster import connected
-from foveate.library.collection import Collection
-from foveate.library.indexing import Progress
-from foveate.library.saving import check_outputs
-from foveate.library.searching import whole_number
+from foveate.core.options import Counting, checked
+from foveate.formats.saving import check_outputs
 from foveate.plugins.registry import METHODS
-from foveate.scenarios.dataset import load_dataset
-from foveate.scenarios.journal import Journal, check_output_folder, open_journal
-from foveate.scenarios.outputs import write_outputs
-from foveate.scenarios.plan import describe, make_plan
-from foveate.scenarios.pool import Pool, local_pool, workers
-from foveate.scenarios.records import Record
-from foveate.scenarios.study import Run, Study
-from foveate.scenarios.worker import Site
+from foveate.scenarios.data.dataset import load_dataset
+from foveate.scenarios.metrics.records import Record
+from foveate.scenarios.report.outputs import write_outputs
+from foveate.scenarios.run.journal import Journal, check_output_folder, open_journal
+from foveate.scenarios.run.pool import Pool, local_pool
+from foveate.scenarios.run.study import Run, Study
+from foveate.scenarios.run.worker import Site
+from foveate.scenarios.spec.plan import describe, make_plan
 
 Bars = Callable[[str, str], AbstractContextManager[Progress]]
 """Given what is being done and its unit, opens a progress bar."""
@@ -47,7 +48,7 @@ def run(
 
     `overrides` sets keys such as `model.size`. A plug-in may be given there as an object.
     """
-    jobs = whole_number("jobs", jobs, 1)
+    jobs = checked(Counting, jobs, "jobs")
     plan = make_plan(scenario, overrides or {})
     folder = output_folder(plan.document.name, out)
     check_output_folder(folder)
@@ -81,7 +82,7 @@ def output_folder(scenario: str | os.PathLike[str], out: str | os.PathLike[str] 
 def _pool(study: Study, site: Site, local: Executor | None, jobs: int) -> AbstractContextManager[Pool]:
     if local:
         return local_pool(local, jobs, site)
-    from foveate.scenarios.remote import cluster_pool
+    from foveate.scenarios.run.remote import cluster_pool
 
     return cluster_pool(study, site)
 
@@ -115,7 +116,7 @@ def _work(study: Study, pool: Pool, journal: Journal) -> Iterator[None]:
 
     send(2 * pool.size)
     # The plotting library takes a second to load, which this process would otherwise spend waiting.
-    import_module("foveate.scenarios.report")
+    import_module("foveate.scenarios.report.page")
     while flying:
         # The oldest are running, and the rest wait their turn.
         started = {future: started.get(future, time.monotonic()) for future in islice(flying, pool.size)}
@@ -137,7 +138,7 @@ def _work(study: Study, pool: Pool, journal: Journal) -> Iterator[None]:
 
 def _failure(study: Study, each: Run, place: int, cause: str, kind: type[FoveateError] = PolicyError) -> FoveateError:
     options = each.configuration.options
-    cast = ", ".join(f"{key} {describe(value)}" for key, value in options.items() if key in METHODS)
+    plugins = ", ".join(f"{key} {describe(value)}" for key, value in options.items() if key in METHODS)
     return (InputError if issubclass(kind, InputError) else kind)(
-        f"on {study.data.cases[place]}, with {cast} and seed {each.seed}: {cause}. Finished results are kept"
+        f"on {study.data.cases[place]}, with {plugins} and seed {each.seed}: {cause}. Finished results are kept"
     )

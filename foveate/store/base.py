@@ -1,6 +1,5 @@
 """The fitted segment on disk. It is mapped into memory, so each version gets new files and is never edited."""
 
-import hashlib
 import json
 import shutil
 import uuid
@@ -12,12 +11,12 @@ import faiss
 import numpy as np
 
 from foveate.core.logs import log
-from foveate.store.segments import KINDS, Segment, Sorter
+from foveate.store.database import Database
+from foveate.store.segments import KEY, KINDS, Segment, TypeLists
 from foveate.store.whitening import Whitening
 
 LAYOUT = 1
 """Raise this when the files or the fit change: older bases are then rebuilt."""
-DIGEST_BYTES = 32
 
 
 class Base(NamedTuple):
@@ -28,8 +27,8 @@ class Base(NamedTuple):
 
 
 class BaseFolder:
-    def __init__(self, index: Path, identity: str) -> None:
-        self.folder = index / "groups" / hashlib.sha256(identity.encode()).hexdigest()[:16]
+    def __init__(self, database: Database, identity: str) -> None:
+        self.folder = database.groups_folder(identity)
         self.manifest = self.folder / "current.json"
 
     def load(self, held: Base | None = None) -> Base | None:
@@ -70,9 +69,9 @@ class BaseFolder:
 
 
 def _write(segment: Segment, folder: Path) -> None:
-    digests = np.frombuffer(b"".join(segment.digests), np.uint8)
+    digests = segment.keys.view(np.uint8)
     arrays: dict[str, Any] = {"digests": digests, "counts": segment.counts, "lengths": segment.lengths}
-    for kind, (whitening, lists) in zip(KINDS, segment.sorters, strict=False):
+    for kind, (whitening, lists) in zip(KINDS, segment.type_lists, strict=False):
         arrays |= {f"{kind}_mean": whitening.mean, f"{kind}_matrix": whitening.matrix.astype(np.float16)}
         # Through a Python file, so that a full disk is an OSError.
         with (folder / f"{kind}.faiss").open("wb") as file:
@@ -82,16 +81,15 @@ def _write(segment: Segment, folder: Path) -> None:
 
 def _read(folder: Path) -> Segment:
     with np.load(folder / "arrays.npz") as arrays:
-        joined = arrays["digests"].tobytes()
-        digests = [joined[start : start + DIGEST_BYTES] for start in range(0, len(joined), DIGEST_BYTES)]
-        sorters = tuple(
-            Sorter(
+        keys = arrays["digests"].view(KEY)
+        type_lists = tuple(
+            TypeLists(
                 Whitening(arrays[f"{kind}_mean"], arrays[f"{kind}_matrix"].astype(np.float32)),
                 _mapped(folder / f"{kind}.faiss"),
             )
-            for kind in (KINDS if digests else ())
+            for kind in (KINDS if len(keys) else ())
         )
-        return Segment(digests, arrays["counts"], arrays["lengths"], sorters)
+        return Segment(keys, arrays["counts"], arrays["lengths"], type_lists)
 
 
 def _mapped(file: Path) -> Any:

@@ -1,39 +1,21 @@
-"""The SQLite file under the catalogue: its schema, format version, connections and failures."""
+"""The SQLite file under the catalogue: its connections, its format, and its failures."""
 
 import errno
+import hashlib
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from filelock import FileLock
 
 from foveate.core.errors import StoreError
+from foveate.store.schema import APPLICATION_ID, FORMAT_VERSION, MIGRATIONS, OVERLAYS, SCHEMA
 
-FORMAT_VERSION = 1
-APPLICATION_ID = int.from_bytes(b"fove")
-SCHEMA = f"""
-CREATE TABLE collection (folder BLOB, revision INTEGER NOT NULL);
-INSERT INTO collection VALUES (NULL, 0);
-CREATE TABLE files (
-    path BLOB PRIMARY KEY, size INTEGER NOT NULL, modified_ns INTEGER NOT NULL, changed_ns INTEGER NOT NULL,
-    digest BLOB, problem TEXT
-) WITHOUT ROWID;
-CREATE INDEX files_by_digest ON files (digest);
-CREATE TABLE models (id INTEGER PRIMARY KEY, identity TEXT NOT NULL UNIQUE);
-CREATE TABLE encodings (
-    model INTEGER NOT NULL REFERENCES models, digest BLOB NOT NULL,
-    width INTEGER NOT NULL, height INTEGER NOT NULL, has_gist INTEGER NOT NULL, geometry BLOB NOT NULL,
-    dtype TEXT NOT NULL, length INTEGER NOT NULL, descriptors BLOB NOT NULL, columns INTEGER NOT NULL, regions BLOB,
-    UNIQUE (model, digest)
-);
-PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
-"""
-
-
+BATCH = 500
 UNWRITABLE = {sqlite3.SQLITE_READONLY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR}
 NO_WRITING = {errno.EROFS, errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EPERM, errno.EFBIG}
 
@@ -53,6 +35,7 @@ class Database:
         self.path = folder / "catalogue.sqlite"
         self._idle: list[sqlite3.Connection] = []
         self._address: Path | str = self.path
+        self._overlay = ""
         with self.explained():
             if not self.path.exists():
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -77,6 +60,8 @@ class Database:
                 db = self._idle.pop()
             except IndexError:
                 db = sqlite3.connect(self._address, timeout=60, isolation_level=None, check_same_thread=False, uri=True)
+                db.row_factory = sqlite3.Row
+                db.executescript(self._overlay)
             try:
                 yield db
             finally:
@@ -85,14 +70,29 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """Write all or nothing, and let readers know that something changed."""
+        if self._overlay:
+            raise UnwritableIndexError(f"cannot write the index in {self.folder}. What it holds is kept")
         with self.connection() as db, db:
             db.execute("BEGIN IMMEDIATE")
-            yield db
             db.execute("UPDATE collection SET revision = revision + 1")
+            yield db
+
+    def read(self, query: str, **values: object) -> list[Any]:
+        with self.connection() as db:
+            return db.execute(query, values).fetchall()
+
+    def read_among(self, query: str, keys: Sequence[bytes], **values: object) -> Iterator[Any]:
+        """The query's {} stands for a list of keys, which may be of any length."""
+        for start in range(0, len(keys), BATCH):
+            batch = {f"k{place}": key for place, key in enumerate(keys[start : start + BATCH])}
+            yield from self.read(query.format(", ".join(f":{name}" for name in batch)), **values, **batch)
 
     def lock(self, purpose: str) -> FileLock:
         """A lock across threads and processes, which a killed holder gives up."""
         return FileLock(self.folder / f"{purpose}.lock", mode=0o600)
+
+    def groups_folder(self, identity: str) -> Path:
+        return self.folder / "groups" / hashlib.sha256(identity.encode()).hexdigest()[:16]
 
     def copy_to(self, file: Path) -> None:
         with self.connection() as db, closing(sqlite3.connect(file)) as copy:
@@ -130,16 +130,38 @@ class Database:
                         db.executescript(f"BEGIN IMMEDIATE; {SCHEMA} COMMIT;")
             with db:
                 db.execute("BEGIN")
-                self._check(db)
+                version = self._checked_version(db)
+            if version < FORMAT_VERSION:
+                self._migrate(db, version)
             if db.execute("PRAGMA journal_mode").fetchone()[0] == "wal":
                 with suppress(sqlite3.OperationalError):  # Another process has it open, and the last one will do it.
                     db.execute("PRAGMA journal_mode = DELETE")
+        if self._overlay:
+            self.close()
 
-    def _check(self, db: sqlite3.Connection) -> None:
+    def _migrate(self, db: sqlite3.Connection, found: int) -> None:
+        """In one transaction, so that a kill at any point leaves the old format or the new."""
+        try:
+            with self.explained(), db:
+                db.execute("BEGIN IMMEDIATE")
+                # Read again, since another process may have got here first.
+                for version in range(db.execute("PRAGMA user_version").fetchone()[0], FORMAT_VERSION):
+                    for statement in MIGRATIONS[version].split(";"):
+                        db.execute(statement)
+                db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        except UnwritableIndexError:
+            self._overlay = OVERLAYS[found]
+        except StoreError as error:
+            raise StoreError(
+                f"the index in {self.folder} cannot be migrated from format {found} ({error.__cause__}). "
+                "It is left as it was"
+            ) from error
+
+    def _checked_version(self, db: sqlite3.Connection) -> int:
         version, owner, page = (
             db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("user_version", "application_id", "page_size")
         )
-        if owner != APPLICATION_ID:
+        if owner != APPLICATION_ID or version < 1:
             raise StoreError(f"{self.path} is not a foveate catalogue. Name another index folder")
         if version > FORMAT_VERSION:
             raise StoreError(
@@ -149,6 +171,7 @@ class Database:
         # SQLite notices a missing page, but reads the missing part of one as zeros.
         if self.path.stat().st_size % page and not self._has_log():
             raise self.damaged("its end is missing")
+        return int(version)
 
     def _has_log(self) -> bool:
         log = self.path.with_name(self.path.name + "-wal")

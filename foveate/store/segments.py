@@ -9,8 +9,8 @@ import numpy as np
 
 from foveate.core.arrays import Array
 from foveate.core.model import Model
-from foveate.core.tokens import Scanpath
-from foveate.store.catalogue import Catalogue
+from foveate.core.scanpath import Scanpath
+from foveate.store.layer import Layer
 from foveate.store.whitening import Whitening
 
 KINDS = ("foas", "gists")
@@ -22,9 +22,10 @@ MAX_TYPES = 4096
 SAMPLE_IMAGES = 1000
 SAMPLE_PER_TYPE = 30
 BATCH = 100
+KEY = np.dtype("V32")
 
 
-class Sorter(NamedTuple):
+class TypeLists(NamedTuple):
     """One kind's whitening, and its inverted lists of 4-bit codes, each labelled with its image."""
 
     whitening: Whitening
@@ -33,42 +34,43 @@ class Sorter(NamedTuple):
 
 @dataclass(frozen=True)
 class Segment:
-    digests: list[bytes]
+    keys: Array
+    """Its members', in order."""
     counts: Array
     """Tokens in each image."""
     lengths: Array
     """Each token's length after whitening. With it, a cosine needs only the query to be whitened."""
-    sorters: tuple[Sorter, ...]
+    type_lists: tuple[TypeLists, ...]
     """One for each of `KINDS`; none when there are no images."""
 
 
-def fit_segment(catalogue: Catalogue, model: Model, digests: list[bytes]) -> Segment:
-    """Fit whitening and types on a sample, then sort every token. Sorted digests make the sample a fair one."""
-    sorters = tuple(_fit(catalogue, model, digests, kind) for kind in range(len(KINDS))) if digests else ()
-    return _filled(catalogue, model, digests, sorters)
+def fit_segment(layer: Layer, model: Model, keys: list[bytes]) -> Segment:
+    """Fit whitening and types on a sample, then sort every token. Sorted keys make the sample a fair one."""
+    type_lists = tuple(_fit(layer, model, keys, kind) for kind in range(len(KINDS))) if keys else ()
+    return _filled(layer, model, keys, type_lists)
 
 
-def tail_segment(catalogue: Catalogue, model: Model, digests: list[bytes], base: Segment) -> Segment:
+def tail_segment(layer: Layer, model: Model, keys: list[bytes], base: Segment) -> Segment:
     """Images that came after the base: its whitening and code ranges, and a single type."""
-    sorters = []
-    for whitening, base_lists in base.sorters:
+    type_lists = []
+    for whitening, base_lists in base.type_lists:
         lists = _lists(np.zeros((1, base_lists.d), np.float32))
         lists.sq, lists.is_trained = base_lists.sq, True
-        sorters.append(Sorter(whitening, lists))
-    return _filled(catalogue, model, digests, tuple(sorters))
+        type_lists.append(TypeLists(whitening, lists))
+    return _filled(layer, model, keys, tuple(type_lists))
 
 
-def _fit(catalogue: Catalogue, model: Model, digests: list[bytes], kind: int) -> Sorter:
+def _fit(layer: Layer, model: Model, keys: list[bytes], kind: int) -> TypeLists:
     def sample(images: int) -> Array:
-        batches = _batches(catalogue, model, digests[:images])
+        batches = _batches(layer, model, keys[:images])
         return np.concatenate([batch.vectors[batch.kinds == kind] for batch in batches])
 
-    images = min(len(digests), SAMPLE_IMAGES)
+    images = min(len(keys), SAMPLE_IMAGES)
     vectors = sample(images)
     power = getattr(model, "whitening", None)
     # Gists are only centred: their strongest directions are the very categories that people search for.
     whitening = Whitening.fit(vectors, 0.0 if power and KINDS[kind] == "gists" else power, images)
-    tokens = len(vectors) * len(digests) // images
+    tokens = len(vectors) * len(keys) // images
     types = 1 if tokens <= FLAT_TOKENS else min(tokens // TOKENS_PER_TYPE, MAX_TYPES)
     if types > 1 and types * SAMPLE_PER_TYPE > len(vectors):
         vectors = sample(images * types * SAMPLE_PER_TYPE // len(vectors))
@@ -84,7 +86,7 @@ def _fit(catalogue: Catalogue, model: Model, digests: list[bytes], kind: int) ->
     spread = np.outer([-1, 1], np.full(vectors.shape[1], min(4 / vectors.shape[1] ** 0.5, 1), np.float32))
     lists.sq.train(np.vstack([vectors[:2000], spread] if len(vectors) < 200 else [vectors[:2000]]).astype(np.float32))
     lists.is_trained = True
-    return Sorter(whitening, lists)
+    return TypeLists(whitening, lists)
 
 
 def _lists(centroids: Array) -> Any:
@@ -95,19 +97,19 @@ def _lists(centroids: Array) -> Any:
     return faiss.IndexIVFScalarQuantizer(types, length, len(centroids), code, faiss.METRIC_INNER_PRODUCT, False)
 
 
-def _filled(catalogue: Catalogue, model: Model, digests: list[bytes], sorters: tuple[Sorter, ...]) -> Segment:
+def _filled(layer: Layer, model: Model, keys: list[bytes], type_lists: tuple[TypeLists, ...]) -> Segment:
     counts: list[int] = []
     lengths = [np.zeros(0, np.float32)]
-    for batch in _batches(catalogue, model, digests):
+    for batch in _batches(layer, model, keys):
         owners = len(counts) + np.repeat(np.arange(len(batch.counts)), batch.counts)
         counts += batch.counts
         lengths.append(np.empty(len(owners), np.float32))
-        for kind, (whitening, lists) in enumerate(sorters):
+        for kind, (whitening, lists) in enumerate(type_lists):
             chosen = batch.kinds == kind
             projected = whitening.project(batch.vectors[chosen])
             lengths[-1][chosen] = length = np.maximum(np.linalg.norm(projected, axis=1), 1e-9)
             lists.add_with_ids(projected / length[:, None], owners[chosen])
-    return Segment(digests, np.array(counts, np.int64), np.concatenate(lengths), sorters)
+    return Segment(np.array(keys, KEY), np.array(counts, np.int64), np.concatenate(lengths), type_lists)
 
 
 class _Batch(NamedTuple):
@@ -116,9 +118,9 @@ class _Batch(NamedTuple):
     counts: list[int]
 
 
-def _batches(catalogue: Catalogue, model: Model, digests: Sequence[bytes]) -> Iterator[_Batch]:
-    for start in range(0, len(digests), BATCH):
-        paths = catalogue.scanpaths(digests[start : start + BATCH])
+def _batches(layer: Layer, model: Model, keys: Sequence[bytes]) -> Iterator[_Batch]:
+    for start in range(0, len(keys), BATCH):
+        paths = layer.scanpaths(keys[start : start + BATCH])
         vectors = model.vectors(np.concatenate([path.descriptors for path in paths]))
         kinds = np.concatenate([_kinds(path) for path in paths])
         yield _Batch(np.asarray(vectors, np.float32), kinds, [len(path) for path in paths])

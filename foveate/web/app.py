@@ -14,19 +14,19 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
+from foveate.collection.collection import Collection
 from foveate.core.cores import cores
 from foveate.core.errors import FoveateError
 from foveate.core.model import min_score_of
 from foveate.core.parameters import complaint
+from foveate.formats.exporting import FORMS
+from foveate.formats.pages import jpeg, readable
 from foveate.imaging.pictures import Photo, open_picture
-from foveate.library.collection import Collection
-from foveate.library.exporting import FORMS
-from foveate.library.pages import jpeg, readable
+from foveate.web.access import OwnPageOnly
 from foveate.web.bodies import Bodies
 from foveate.web.gallery import Gallery
-from foveate.web.guard import OwnPageOnly
 from foveate.web.key import Key
-from foveate.web.searches import Ask, Searches
+from foveate.web.searches import PageQuery, PageSearches
 
 STATIC = Path(__file__).parent / "static"
 MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
@@ -37,9 +37,9 @@ LONG_SIDES = {"thumb": 400, "view": 1600, "full": 16000}
 
 
 def make_app(photos: Collection, specs: dict[str, Any], key: Key) -> Starlette:
-    """`specs` holds the default coordinator, emission and explorer, each a mapping with a `name`."""
+    """`specs` holds the default coordinator, emission and explorer, each with its `name`, and any recogniser."""
     gallery = Gallery(photos)
-    searches = Searches(gallery, specs)
+    searches = PageSearches(gallery, specs)
     decoding = asyncio.Semaphore(cores())
     bodies = Bodies()
 
@@ -128,10 +128,10 @@ def _static(request: Request) -> Response:
     return FileResponse(file, media_type=MEDIA_TYPES[file.suffix], headers={"Cache-Control": "no-cache"})
 
 
-async def _ask(bodies: Bodies, request: Request) -> Ask:
+async def _ask(bodies: Bodies, request: Request) -> PageQuery:
     try:
         async with bodies.read(request, MOST_ASK_BYTES) as body:
-            return Ask.model_validate_json(body)
+            return PageQuery.model_validate_json(body)
     except ValidationError as error:
         raise HTTPException(400, complaint(error, [])[:300]) from None
 

@@ -4,18 +4,18 @@ import asyncio
 import hashlib
 import os
 import time
-from collections import OrderedDict
 from pathlib import Path
 from traceback import format_exc
 from typing import Any
 
+from cachetools import LRUCache
 from starlette.exceptions import HTTPException
 
+from foveate.collection.collection import Collection
 from foveate.core.errors import FoveateError
 from foveate.core.logs import log
-from foveate.library.collection import Collection
-from foveate.library.pages import readable
-from foveate.library.results import Skipped
+from foveate.core.results import Skipped
+from foveate.formats.pages import readable
 
 KEPT_UPLOAD_BYTES = 200 << 20
 SKIPPED_LISTED = 100
@@ -27,7 +27,7 @@ class Gallery:
         self.ids: list[str] = []
         self._paths: dict[str, Path] = {}
         self._contents: dict[Path, bytes] = {}
-        self._uploads: OrderedDict[str, bytes] = OrderedDict()
+        self._uploads: LRUCache[str, bytes] = LRUCache(KEPT_UPLOAD_BYTES, len)
         self._indexing: asyncio.Task[None] | None = None
         self._progress, self._started = (0, 0), 0.0
         self._skipped: list[Skipped] = []
@@ -41,7 +41,6 @@ class Gallery:
 
     def source(self, image: str) -> Path | bytes:
         if image in self._uploads:
-            self._uploads.move_to_end(image)
             return self._uploads[image]
         if image not in self._paths:
             raise HTTPException(404, "That picture is no longer here. Choose it, or drop it, again.")
@@ -56,9 +55,6 @@ class Gallery:
     def keep(self, upload: bytes) -> str:
         """Uploads live in memory alone, and the least recently used make way."""
         self._uploads[image := "upload-" + hashlib.sha256(upload).hexdigest()[:20]] = upload
-        self._uploads.move_to_end(image)
-        while sum(map(len, self._uploads.values())) > KEPT_UPLOAD_BYTES:
-            self._uploads.popitem(last=False)
         return image
 
     def state(self) -> dict[str, Any]:

@@ -3,23 +3,23 @@
 import asyncio
 import json
 import uuid
-from collections import OrderedDict
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
+from cachetools import LRUCache
 from pydantic import BaseModel, ConfigDict, Field
 
+from foveate.collection.searching.refining import usual_depth
 from foveate.core.errors import FoveateError, InputError, unknown
-from foveate.core.tokens import Scanpath
+from foveate.core.results import CUT_SHORT, Hit, SearchResult
+from foveate.core.scanpath import Scanpath
 from foveate.core.trace import Event
-from foveate.library.pages import readable
-from foveate.library.refining import usual_depth
-from foveate.library.results import CUT_SHORT, Hit, SearchResult
-from foveate.library.searching import MOST_EXAMPLES, Example
-from foveate.plugins.registry import Kind, installed, require, resolve
+from foveate.formats.pages import readable
+from foveate.imaging.example import MOST_EXAMPLES, Example
+from foveate.plugins.registry import Kind, explorer_and_recogniser, installed, require, resolve
 from foveate.web.gallery import Gallery
 
 POLICIES: tuple[Kind, ...] = ("coordinator", "emission", "explorer")
@@ -33,7 +33,7 @@ class Pick(BaseModel):
     box: tuple[float, float, float, float] | None = None
 
 
-class Ask(BaseModel):
+class PageQuery(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     like: Annotated[list[Pick], Field(min_length=1, max_length=MOST_EXAMPLES)]
@@ -45,15 +45,15 @@ class Ask(BaseModel):
     explorer: str | None = None
 
 
-class Searches:
+class PageSearches:
     def __init__(self, gallery: Gallery, specs: dict[str, Any]) -> None:
         self._gallery, self._specs = gallery, specs
         self._turns = asyncio.Semaphore(AT_ONCE)
-        self.finished: OrderedDict[str, SearchResult] = OrderedDict()
+        self.finished: LRUCache[str, SearchResult] = LRUCache(KEPT_RESULTS)
         self.choices = {kind: self._choices(kind) for kind in POLICIES}
         """For each kind of policy, the names that work with the model. The server's own comes first."""
 
-    def stream(self, ask: Ask) -> AsyncIterator[str]:
+    def stream(self, ask: PageQuery) -> AsyncIterator[str]:
         """A JSON line for each result. The search ends when the client goes."""
         like, options = self._arguments(ask)
 
@@ -63,16 +63,14 @@ class Searches:
                     async for result in results:
                         yield json.dumps(self._described(result)) + "\n"
                 self.finished[key := uuid.uuid4().hex] = result
-                while len(self.finished) > KEPT_RESULTS:
-                    self.finished.popitem(last=False)
                 yield json.dumps({"finished": key}) + "\n"
             except FoveateError as error:
                 yield json.dumps({"error": readable(str(error))}) + "\n"
 
         return lines()
 
-    async def explain(self, ask: Ask, image: str) -> dict[str, Any]:
-        """Searches repeat exactly, so the trace of a second one is the trace of the first."""
+    async def explain(self, ask: PageQuery, image: str) -> dict[str, Any]:
+        """PageSearches repeat exactly, so the trace of a second one is the trace of the first."""
         photos, path = self._gallery.photos, self._gallery.source(image)
         if not isinstance(path, Path):
             raise InputError("only an image of the folder can be explained")
@@ -94,14 +92,18 @@ class Searches:
     def _choices(self, kind: Kind) -> list[str]:
         def works(name: str) -> bool:
             try:
-                require(resolve(kind, name), self._gallery.photos.model)
+                plugins = (
+                    explorer_and_recogniser(name, None, "keypoints") if kind == "explorer" else [resolve(kind, name)]
+                )
+                for plugin in plugins:
+                    require(plugin, self._gallery.photos.model)
             except FoveateError:
                 return False
             return True
 
         return list(dict.fromkeys([self._specs[kind]["name"], *filter(works, sorted(installed(kind)))]))
 
-    def _arguments(self, ask: Ask) -> tuple[list[Example], dict[str, Any]]:
+    def _arguments(self, ask: PageQuery) -> tuple[list[Example], dict[str, Any]]:
         options: dict[str, Any] = {}
         for kind in POLICIES:
             name = getattr(ask, kind) or self.choices[kind][0]
@@ -110,7 +112,10 @@ class Searches:
                 raise InputError(unknown(kind, name, self.choices[kind]))
             options[kind] = self._specs[kind] if name == self.choices[kind][0] else name
         like, unlike = ([Example(self._gallery.source(p.id), p.box) for p in picks] for picks in (ask.like, ask.unlike))
-        refine = usual_depth(self._gallery.photos.model, options["explorer"]) if ask.refine else 0
+        options["recogniser"] = self._specs.get("recogniser")
+        refine = (
+            usual_depth(self._gallery.photos.model, options["explorer"], options["recogniser"]) if ask.refine else 0
+        )
         return like, options | {"unlike": unlike, "top": ask.top, "refine": refine}
 
     def _described(self, result: SearchResult) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from typing import Any
 
 import uvicorn
 
+from foveate.collection.collection import Collection
 from foveate.core.errors import InputError
-from foveate.library.collection import Collection
 from foveate.web.app import make_app
 from foveate.web.key import key_for
 

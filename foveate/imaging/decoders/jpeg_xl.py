@@ -12,7 +12,13 @@ RATIOS = {1: (1, 1), 2: (12, 10), 3: (4, 3), 4: (3, 2), 5: (16, 9), 6: (5, 4), 7
 class JpegXl(Decoder):
     def __init__(self, content: bytes) -> None:
         self._content = content
-        start = _codestream_start(content) + len(CODESTREAM)
+        boxes = {} if content.startswith(CODESTREAM) else _boxes(content)
+        if b"Exif" in boxes:
+            (tagged := Image.Image()).info["exif"] = content[boxes[b"Exif"]][4:]
+            self.read_metadata(tagged)
+        # A partial codestream's box begins with its number.
+        start = boxes[b"jxlc"].start if b"jxlc" in boxes else boxes[b"jxlp"].start + 4 if boxes else 0
+        start += len(CODESTREAM)
         bits = _Bits(content[start : start + 16])
         small = bits.take(1)
 
@@ -41,16 +47,15 @@ class _Bits:
         return taken
 
 
-def _codestream_start(content: bytes) -> int:
-    """It is the whole file, or lies in a container's boxes."""
+def _boxes(content: bytes) -> dict[bytes, slice]:
+    """Where the first box of each kind has its data."""
+    boxes: dict[bytes, slice] = {}
     place = 0
-    while not content.startswith(CODESTREAM):
+    while place < len(content):
         length, kind, header = int.from_bytes(content[place : place + 4]), content[place + 4 : place + 8], 8
         if length == 1:
             length, header = int.from_bytes(content[place + 8 : place + 16]), 16
-        if kind in (b"jxlc", b"jxlp"):
-            return place + header + 4 * (kind == b"jxlp")
-        if length < header:
-            raise ValueError("it holds no picture")
-        place += length
-    return 0
+        end = place + length if length >= header else len(content)
+        boxes.setdefault(kind, slice(place + header, end))
+        place = end
+    return boxes

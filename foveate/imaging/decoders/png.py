@@ -21,7 +21,6 @@ MOST_WANTED = 8
 
 class Png(Decoder):
     def __init__(self, content: bytes) -> None:
-        self._content = content
         chunks = list(_chunks(content))
         self._pixels = [chunk for chunk in chunks if bytes(chunk[4:8]) in PIXELS]
         head = SIGNATURE + chunks[0]
@@ -30,10 +29,12 @@ class Png(Decoder):
         header = PngImageFile(io.BytesIO(b"".join([head, *sound, END])))
         self.size = header.size
         self.read_metadata(header)
+        self._deep = content[24] == 16
+        self.reading = 2 if self._deep or self.orientation != 1 else 1
 
     def decode(self, reduction: int) -> Image.Image:
         bare = b"".join([SIGNATURE, *self._pixels, END])
-        if self._content[24] == 16:
+        if self._deep:
             # Pillow would keep only the high byte of each colour.
             from imagecodecs import png_decode
 

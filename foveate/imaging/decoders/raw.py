@@ -22,6 +22,7 @@ class Raw(Decoder):
     """It has the sensor's size, even where its pixels come from the camera's preview."""
 
     drafts = True
+    reading = 2
 
     def __init__(self, content: bytes) -> None:
         self._content = content
@@ -30,6 +31,8 @@ class Raw(Decoder):
             aspect = sizes.pixel_aspect
             self.size = round(sizes.width * max(aspect, 1)), round(sizes.height / min(aspect, 1))
             self.orientation = ORIENTATIONS.get(sizes.flip, 1)
+            # LibRaw gives the camera's clock as if it were this machine's, and the epoch if there is no date.
+            self.taken = taken if (taken := raw.other.timestamp) and taken.year > 1970 else None
             self._preview = self._large_preview(raw)
         self.profile = self._preview.profile if self._preview else None
 

@@ -9,7 +9,7 @@ import tifffile
 from PIL import ExifTags, Image
 from PIL.TiffImagePlugin import TiffImageFile
 
-from foveate.imaging.decoders.decoder import Decoder
+from foveate.imaging.decoders.decoder import Decoder, exif_date
 from foveate.imaging.decoders.pillow import PillowFile, opens
 from foveate.imaging.decoders.raw import Raw
 from foveate.imaging.tones import from_values
@@ -44,6 +44,9 @@ class Values(Decoder):
         self._content, self.size = content, (int(page.imagewidth), int(page.imagelength))
         self.orientation = int(page.tags.valueof(ExifTags.Base.Orientation, 1))
         self.profile = page.iccprofile
+        shot = page.tags.valueof(ExifTags.IFD.Exif) or {}
+        self.taken = exif_date(shot.get("DateTimeOriginal"), page.tags.valueof(ExifTags.Base.DateTime))
+        self.reading = 2 if np.max(page.bitspersample) > 8 else 1
 
     def decode(self, reduction: int) -> Image.Image:
         with tifffile.TiffFile(io.BytesIO(self._content)) as file:

@@ -1,0 +1,1 @@
+"""Searching inside one scene: the episode, and the explorer that drives it."""

@@ -1,0 +1,110 @@
+"""The explorer agent: it drives an episode as its policy directs, on the shared clock."""
+
+import asyncio
+import copy
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from foveate.agents.explore.episode import BadAimError, Episode, Step
+from foveate.agents.explore.finds import Find, Fixation
+from foveate.agents.explore.fovea import Fovea
+from foveate.agents.explore.protocols import Explorer, Recogniser
+from foveate.agents.explore.target import Target
+from foveate.agents.explore.view import View
+from foveate.core.blame import ask, blamed_on, name_of
+from foveate.core.boxes import Box
+from foveate.core.clock import Clock, tick_at
+from foveate.core.cores import using_cores
+from foveate.core.errors import PolicyError
+from foveate.core.model import Model, Picture
+from foveate.core.trace import Event
+
+MOST_FIXATIONS = 20_000
+
+
+@dataclass(frozen=True)
+class ExplorerSetup:
+    """What all the explorers of one call share."""
+
+    policy: Explorer
+    recogniser: Recogniser | None
+    """None if the policy is its own."""
+    model: Model
+    target: Target | None
+    budget: int | None = None
+    seed: int = 0
+    threads: int | None = None
+    """Cores for each explorer."""
+    refining: bool = False
+    """The scenes are a search's hits."""
+
+
+class ExplorerAgent:
+    def __init__(self, setup: ExplorerSetup, scene: Picture, name: str, hints: Sequence[Box] = ()) -> None:
+        self._setup, self._scene, self._name = setup, scene, name
+        self._policy = copy.copy(setup.policy)
+        self._view = View(scene, setup.target, setup.model, setup.seed, hints, setup.budget, setup.refining)
+        self._loop = asyncio.get_running_loop()
+        self.fixations: list[Fixation] = []
+        self.finds: list[Find] = []
+        """Both as they stand at the clock's present tick. The episode may be a step ahead."""
+
+    async def live(self, clock: Clock, key: int, trace: list[Event] | None, turns: asyncio.Semaphore) -> None:
+        """`turns` limits how many explorers compute at once."""
+        view, policy = self._view, name_of(self._policy)
+        episode = Episode(self._scene, view, self._recognise, self._name, clock.now_ms)
+        if hasattr(self._policy, "start"):
+            async with turns:
+                await self._call("start")
+        while not episode.done:
+            if view.budget is None and len(view.fixations) == MOST_FIXATIONS:
+                raise PolicyError(f"{policy} never stops: saccade must return None in the end")
+            async with turns:
+                if (aim := await self._call("saccade")) is None:
+                    return
+                try:
+                    step = await self._off_loop(episode.step, aim)
+                except BadAimError as error:
+                    raise PolicyError(f"{policy}.saccade must return None, or {error}") from None
+            # Only after the tick is anything told, so real time cannot reorder the trace.
+            await clock.until(tick_at(step.fixation.time_ms), key)
+            if trace is not None:
+                trace += self._events(step)
+            self.fixations.append(step.fixation)
+            self.finds = view.finds
+
+    def _events(self, step: Step) -> list[Event]:
+        number, now_ms = len(self.fixations), step.fixation.time_ms
+        return [
+            Event(now_ms, "fixate", self._name, number, round(step.fixation.score, 4), step.aim),
+            *(Event(now_ms, "find", self._name, number, round(find.score, 4), find.box) for find in step.finds),
+        ]
+
+    def _recognise(self, view: View, fovea: Fovea) -> list[Find]:
+        """Called off the loop, to which an `async` recogniser is sent back."""
+        recogniser: Any = self._setup.recogniser or self._policy
+        with blamed_on(recogniser, "recognise"):
+            if inspect.iscoroutine(finds := recogniser.recognise(view, fovea)):
+                finds = asyncio.run_coroutine_threadsafe(finds, self._loop).result()
+        culprit = f"{name_of(recogniser)}.recognise"
+        if not isinstance(finds, list) or not all(isinstance(find, Find) for find in finds):
+            raise PolicyError(f"{culprit} must return a list of foveate.Find, not {finds!r}")
+        for find in finds:
+            if not math.isfinite(find.score):
+                raise PolicyError(f"{culprit} gave a score that is NaN or infinite")
+            if not fovea.box.grown(1 + 1e-9).holds(*find.box.centre):
+                raise PolicyError(f"{culprit} found {find.box}, whose centre is outside the fovea {fovea.box}")
+        return finds
+
+    async def _call(self, method: str) -> Any:
+        if inspect.iscoroutinefunction(getattr(self._policy, method)):
+            return await ask(self._policy, method, self._view)
+        with blamed_on(self._policy, method):
+            return await self._off_loop(getattr(self._policy, method), self._view)
+
+    async def _off_loop(self, work: Callable[..., Any], *arguments: object) -> Any:
+        with using_cores(self._setup.threads):
+            return await asyncio.to_thread(work, *arguments)

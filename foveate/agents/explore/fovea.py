@@ -1,0 +1,37 @@
+"""The one place that an eye sees in full detail."""
+
+import math
+
+from foveate.core.arrays import Array
+from foveate.core.boxes import Box, Size
+from foveate.core.errors import PolicyError
+from foveate.core.model import Picture
+
+FOVEA_CONTEXT = 3.0
+"""The fovea takes in this many times the box that it is aimed at."""
+
+
+def surroundings(box: Box, size: Size, times: float = FOVEA_CONTEXT) -> Box:
+    """A squarish frame that holds a box and its context, slid inside the picture."""
+    side = math.sqrt(box.area) * times
+    return Box.around(*box.centre, max(side, 1.5 * box.w), max(side, 1.5 * box.h)).shifted_inside(size).clipped(size)
+
+
+class Fovea:
+    def __init__(self, picture: Picture, aim: Box) -> None:
+        self._picture = picture
+        self.aim = aim
+        """Where the policy expects the target, and how large."""
+        self.box = surroundings(aim, picture.size)
+        """All that the fovea takes in."""
+
+    def pixels(self, size: Size, box: Box | None = None) -> Array:
+        """The fovea, or a part of it, resampled to `size`."""
+        if box and box.shared_area(self.box) < box.area:
+            raise PolicyError(f"the box {box} is not within the fovea {self.box}")
+        return self._picture.view(size, box or self.box)
+
+    def centre(self, times: float) -> Box:
+        """The part of the fovea that lies within so many times the aim."""
+        inner = self.aim.grown(times).moved(-self.box.x, -self.box.y).clipped((int(self.box.w), int(self.box.h)))
+        return inner.moved(self.box.x, self.box.y)

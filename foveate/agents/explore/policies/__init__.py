@@ -1,0 +1,1 @@
+"""The built-in explorers: where to look next."""

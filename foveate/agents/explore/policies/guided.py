@@ -1,0 +1,156 @@
+"""The default explorer."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from foveate.agents.explore.lattices import Fit, peaks, score_maps
+from foveate.agents.explore.target import Target
+from foveate.agents.explore.templates import FIELD_SPAN, LEAST_SPAN, UNEXPECTED, Templates, expected_boxes
+from foveate.agents.explore.view import Glimpse, View
+from foveate.core.boxes import Box
+from foveate.core.errors import PolicyError
+from foveate.core.parameters import Count, parameters
+from foveate.models.wta import as_drive, disk_winners, fire_times
+
+MAP_POINTS = 3
+"""Points to a patch in the map of where the target may be."""
+FREE_FIXATIONS = 10
+
+
+@parameters(PolicyError)
+class Guided(Templates):
+    """Looks first where the visual field most resembles the target, at any scale, and then looks closer."""
+
+    patience: Count = 3
+    """Leave a field after this many fixations in a row that found nothing."""
+    fixations: Count = 120
+    """The most fixations, when the user sets no budget."""
+    closer: Annotated[int, Field(ge=0)] = 3
+    """While nothing is accepted, look closer at this many promising places."""
+    zoom: Annotated[float, Field(ge=1, le=10)] = 2.5
+    """How much closer."""
+    scale_step: Annotated[float, Field(ge=1.1, le=4)] = 1.25
+    """The ratio between the sizes at which the target is tried."""
+    hints: Count = 3
+    """In a search's hit, fixate at most this many of the places where tokens matched."""
+
+    needs: ClassVar[tuple[str, ...]] = ("grid",)
+
+    def start(self, view: View) -> None:
+        self.plan = islice(self._plan(view), view.budget or self.fixations)
+
+    def saccade(self, view: View) -> Box | None:
+        return next(self.plan, None)
+
+    def _plan(self, view: View) -> Iterator[Box]:
+        """Each `yield` is a saccade, after which the view holds what the fovea made of it."""
+        if view.target is None:
+            yield from _view_freely(view)
+        elif view.refining:
+            yield from (
+                hint
+                for hint in view.hints[: self.hints]
+                if not any(f.verified and f.box.holds(*hint.centre) for f in view.finds)
+            )
+        else:
+            yield from view.hints
+            if not _found(view):
+                yield from self._search(view, view.target)
+
+    def _search(self, view: View, target: Target) -> Iterator[Box]:
+        smallest = min(expected_boxes(target, view.size), key=lambda box: box.area)
+        overview = view.glimpse(self.field_patches)
+        promising = self._candidates(view, target, overview)
+        yield from self._visit(view, promising)
+        if view.hints:
+            return
+        # A target too small for the overview may be anywhere, so then the whole scene is seen closer.
+        hidden = overview.span(smallest) < LEAST_SPAN
+        side = (
+            math.sqrt(self.field_patches * smallest.area) / FIELD_SPAN
+            if hidden
+            else math.sqrt(overview.box.area) / self.zoom
+        )
+        for looks, place in enumerate(_tiles(view, side, promising)):
+            if not hidden and (_found(view) or looks == self.closer):
+                return
+            yield Box.around(*place, *smallest.grown(1 if hidden else 1 / self.zoom)[2:])
+            closer = view.glimpse(self.field_patches if hidden else self.field_patches / 2, (side, side))
+            yield from self._visit(view, self._candidates(view, target, closer), patience=1)
+
+    def _visit(self, view: View, candidates: list[Fit], patience: int | None = None) -> Iterator[Box]:
+        misses = 0
+        visited: list[Box] = []
+        for _, box in candidates:
+            if misses == (patience or self.patience):
+                return
+            alike = [other for other in visited if 1 / UNEXPECTED < other.area / box.area < UNEXPECTED]
+            known = [*alike, *(find.box for find in view.finds if find.accepted)]
+            if not any(other.holds(*box.centre) or box.holds(*other.centre) for other in known):
+                visited.append(box)
+                yield box
+                misses = 0 if view.fixations[-1].accepted else misses + 1
+
+    def _candidates(self, view: View, target: Target, glimpse: Glimpse) -> list[Fit]:
+        """The places and sizes at which the target's lattice fits a field, best first."""
+        own = target.samples[-1].box
+        ladder = [own.grown(self.scale_step**step) for step in range(-24, 25)]
+        widest = math.sqrt(glimpse.grid[..., 0].size)
+        fitting = [
+            b
+            for b in ladder
+            if glimpse.span(b) >= LEAST_SPAN and b.w <= 1.1 * glimpse.box.w and b.h <= 1.1 * glimpse.box.h
+        ]
+        shapes = [box[2:] for box in fitting or [min(ladder, key=lambda box: abs(glimpse.span(box) - widest / 2))]]
+        size = glimpse.grid.shape[1] * MAP_POINTS, glimpse.grid.shape[0] * MAP_POINTS
+        maps = score_maps(
+            self.field_lattice(target, view.dense_model).contrasted,
+            glimpse.grid,
+            glimpse.box,
+            shapes,
+            glimpse.box,
+            size,
+        )
+        fits = []
+        for shape, scores in zip(shapes, maps, strict=True):
+            fits += peaks(scores - self.surprise(target, view.size, shape[0] * shape[1]), glimpse.box, shape, 60)
+        fits.sort(reverse=True)
+        # The best fit of any size is never passed over for being of an unexpected one.
+        regardless = max(fits, key=lambda fit: fit.score + self.surprise(target, view.size, fit.box.area))
+        return [fits[0], regardless, *fits[1:]]
+
+
+def _found(view: View) -> bool:
+    return any(find.accepted for find in view.finds)
+
+
+def _tiles(view: View, side: float, promising: list[Fit]) -> list[tuple[float, float]]:
+    """The centres of overlapping fields that cover the scene, the most promising first."""
+    counts = [max(math.ceil((length - side) / (0.85 * side)), 0) + 1 for length in view.size]
+    xs, ys = (
+        np.linspace(min(side, length) / 2, length - min(side, length) / 2, count).tolist()
+        for length, count in zip(view.size, counts, strict=True)
+    )
+    centres = np.array([fit.box.centre for fit in promising])
+
+    def promise(tile: tuple[float, float]) -> int:
+        inside = (np.abs(centres - tile) < side / 2).all(axis=1)
+        return int(inside.argmax()) if inside.any() else len(promising)
+
+    return sorted(((x, y) for y in ys for x in xs), key=promise)
+
+
+def _view_freely(view: View) -> Iterator[Box]:
+    """Itti's scanpath."""
+    rows, columns = view.saliency.shape
+    for row, column, drive in islice(
+        disk_winners(as_drive(view.saliency), max(rows, columns) / 10), view.budget or FREE_FIXATIONS
+    ):
+        if not len(fire_times([drive])):
+            return
+        yield view.aim((column + 0.5) / columns * view.size[0], (row + 0.5) / rows * view.size[1])

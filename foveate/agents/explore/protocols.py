@@ -1,0 +1,28 @@
+"""The two kinds of plug-in that explore. Either may list what it `needs` of the model, such as `grid`."""
+
+from collections.abc import Awaitable
+from typing import Protocol, runtime_checkable
+
+from foveate.agents.explore.finds import Find
+from foveate.agents.explore.fovea import Fovea
+from foveate.agents.explore.view import View
+from foveate.core.boxes import Box
+
+
+@runtime_checkable
+class Explorer(Protocol):
+    """Each scene gets a shallow copy, so an optional `start(view)` may keep state on `self`. Methods may be `async`.
+
+    One that has a recogniser's method is its own recogniser, unless the user names another.
+    """
+
+    def saccade(self, view: View) -> Box | Awaitable[Box | None] | None:
+        """Where to look next, as the box that the target would fill. None stops."""
+
+
+@runtime_checkable
+class Recogniser(Protocol):
+    """One serves every scene, from several threads, so it keeps what it learns in `view.target.learn`."""
+
+    def recognise(self, view: View, fovea: Fovea) -> list[Find]:
+        """The candidates that are centred within the fovea."""

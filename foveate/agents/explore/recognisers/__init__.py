@@ -1,0 +1,1 @@
+"""The built-in recognisers: what is at the fovea."""

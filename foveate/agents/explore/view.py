@@ -1,0 +1,112 @@
+"""One exploration, as its explorer policy sees it."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from foveate.agents.explore.finds import Find, Fixation
+from foveate.agents.explore.target import Target
+from foveate.core.arrays import Array
+from foveate.core.boxes import Box, Size
+from foveate.core.errors import PolicyError
+from foveate.core.model import DenseModel, Model, Picture
+from foveate.imaging.grids import grid_size
+from foveate.imaging.pictures import fitted
+from foveate.models.saliency import saliency_map
+
+FIELD_PIXELS = 640 * 640
+POINT_FOVEA = 32
+REMEMBERED_GLIMPSES = 16
+
+
+class Field(NamedTuple):
+    box: Box
+    pixels: Array
+
+
+class Glimpse(NamedTuple):
+    """A dense model's features of a visual field."""
+
+    box: Box
+    grid: Array
+
+    def span(self, thing: Box) -> float:
+        """How many patches wide a thing is here."""
+        return math.sqrt(thing.area * self.grid.shape[0] * self.grid.shape[1] / self.box.area)
+
+
+class View:
+    def __init__(
+        self,
+        picture: Picture,
+        target: Target | None,
+        model: Model,
+        seed: int = 0,
+        hints: Sequence[Box] = (),
+        budget: int | None = None,
+        refining: bool = False,
+    ) -> None:
+        self._picture = picture
+        self.size = picture.size
+        self.target = target
+        """None in free viewing."""
+        self.model = model
+        self.hints = list(hints)
+        """Where tokens matched, or where the target was in the last frame. Best first."""
+        self.refining = refining
+        """The scene is a search's hit, so the task is to check the hints, not to search afresh."""
+        self.budget = budget
+        """The most fixations that the user allows, if there is a limit."""
+        self.rng = np.random.default_rng(seed)
+        self.fixations: list[Fixation] = []
+        self.finds: list[Find] = []
+        """The distinct candidates so far, best first."""
+        self.glimpses: deque[Glimpse] = deque(maxlen=REMEMBERED_GLIMPSES)
+
+    @property
+    def gaze(self) -> tuple[float, float]:
+        """Where the eye points. It starts at the centre."""
+        return (self.fixations[-1].x, self.fixations[-1].y) if self.fixations else (self.size[0] / 2, self.size[1] / 2)
+
+    @cached_property
+    def saliency(self) -> Array:
+        """Itti's map of the whole scene, with a long side of 32."""
+        return saliency_map(self.field(fitted(self.size, 256)).pixels)
+
+    @property
+    def dense_model(self) -> DenseModel:
+        if not hasattr(self.model, "grid"):
+            raise PolicyError(f"{type(self.model).__name__} has no grid. Declare needs = ['grid']")
+        return cast(DenseModel, self.model)
+
+    def glimpse(self, patches: float, span: tuple[float, float] | None = None) -> Glimpse:
+        """The model's features of the visual field, in about so many patches. The fovea can draw on them later."""
+        model = self.dense_model
+        box, pixels = self.field(grid_size(self.field_box(span)[2:], patches, model.patch), span)
+        self.glimpses.append(Glimpse(box, self.target.grid(model, pixels) if self.target else model.grid(pixels)))
+        return self.glimpses[-1]
+
+    def shows(self, picture: Picture) -> bool:
+        """Whether the scene is that very file, or a copy of it."""
+        digest = getattr(picture, "digest", None)
+        return digest is not None and digest == getattr(self._picture, "digest", None)
+
+    def aim(self, x: float, y: float) -> Box:
+        """A box of the target's size about a point."""
+        side = max(POINT_FOVEA, max(self.size) / 16)
+        return Box.around(x, y, *(self.target.box[2:] if self.target else (side, side)))
+
+    def field_box(self, span: tuple[float, float] | None = None) -> Box:
+        """The part of the scene that a field of this width and height covers now. None means all of it."""
+        return Box.around(*self.gaze, *(span or self.size)).shifted_inside(self.size).clipped(self.size)
+
+    def field(self, size: Size, span: tuple[float, float] | None = None) -> Field:
+        """The visual field about the gaze, resampled to `size`. The wider it is, the coarser it must be."""
+        if size[0] * size[1] > FIELD_PIXELS:
+            raise PolicyError(f"the visual field holds at most {FIELD_PIXELS} pixels, not {size[0]}×{size[1]}")
+        box = self.field_box(span)
+        return Field(box, self._picture.view(size, box))

@@ -1,1 +1,0 @@
-"""The built-in policies. They see exactly what a plug-in sees."""

@@ -1,0 +1,1 @@
+"""Searching a collection: image agents, and the coordinator that wakes and hears them."""

@@ -1,0 +1,206 @@
+"""The coordinator agent: it runs the clock, wakes and delays whom its policy names, and delivers their tokens."""
+
+import copy
+import math
+import os
+from collections.abc import AsyncGenerator, Awaitable, Sequence
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from foveate.agents.search.emission import Emission
+from foveate.agents.search.image_agent import ImageAgent, load_agents
+from foveate.agents.search.query import Query
+from foveate.agents.search.search import Limits, Search
+from foveate.agents.search.tokens import Tokens, TokenTable
+from foveate.core.blame import ask, name_of
+from foveate.core.boxes import Box
+from foveate.core.clock import TICK_MS, Clock
+from foveate.core.errors import PolicyError
+from foveate.core.results import Stats
+from foveate.core.trace import Event, Kind
+from foveate.store.population import Population
+
+
+@runtime_checkable
+class Coordinator(Protocol):
+    """Each search works on a shallow copy, so `start` may keep state on `self`. Both methods may be `async`."""
+
+    def start(self, search: Search) -> Awaitable[None] | None:
+        """Wake the first agents."""
+
+    def hear(self, search: Search, tokens: Tokens) -> Awaitable[None] | None:
+        """Take one tick's tokens. Set scores; wake, delay or decide agents."""
+
+
+class Standing(NamedTuple):
+    """One member's place in the ranking, from nothing but what it has emitted."""
+
+    agent: ImageAgent
+    score: float
+    foas_heard: int
+    boxes: tuple[Box, ...]
+
+
+class CoordinatorAgent:
+    def __init__(
+        self,
+        query: Query,
+        population: Population,
+        policy: Coordinator,
+        emission: Emission,
+        limits: Limits,
+        traced: bool,
+    ) -> None:
+        self.clock = Clock()
+        self.trace: list[Event] = []
+        self._query, self._population, self._limits, self._traced = query, population, limits, traced
+        self._policy, self._emission = copy.copy(policy), emission
+        self._search = Search(self, query, population, limits, self.clock)
+        self._table = TokenTable()
+        self._loaded: dict[int, ImageAgent] = {}
+        self._names: dict[bytes, str] = {}
+        self._awake: dict[int, ImageAgent] = {}
+        self._speaking: set[int] = set()
+        self._spoke = np.zeros(len(population), bool)
+        self._inbox: list[Tokens] = []
+        self._delayed: dict[int, int] = {}
+        self._emitted = 0
+
+    @property
+    def truncated(self) -> bool:
+        return self._search.truncated
+
+    async def run(self) -> AsyncGenerator[None, None]:
+        """Yield after each tick in which tokens were heard."""
+        search, deadline_ms = self._search, self._limits.deadline_ms
+        try:
+            if search.size and len(search.query):
+                fired = zip(search.query.rows.tolist(), search.query.fire_ms.tolist(), strict=True)
+                self.trace += [Event(0, "query", "", row, round(time, 4)) for row, time in fired if self._traced]
+                await ask(self._policy, "start", search)
+            while self._speaking and await self.clock.advance(
+                math.inf if deadline_ms is None else deadline_ms / TICK_MS
+            ):
+                if self._inbox:
+                    await self._deliver()
+                    yield
+            search.truncated |= bool(self._speaking)
+        finally:
+            await self.clock.stop()
+
+    def wake(self, numbers: Sequence[int]) -> None:
+        for agent in self._load([number for number in dict.fromkeys(numbers) if number not in self._awake]):
+            self._awake[agent.number] = agent
+            self._search.remaining[agent.number] = len(agent.tokens)
+            if len(agent.tokens):
+                self._speaking.add(agent.number)
+                agent.wake(self.clock, self._inbox.append)
+            self._note("wake", agent)
+
+    def delay(self, number: int, ms: float) -> None:
+        agent = self._awake_agent(number, "delay")
+        if ms and not agent.silenced and len(unsent := agent.unsent):
+            agent.delay(ms)
+            self._delayed.setdefault(number, len(unsent))
+            self._note("delay", agent, int(unsent.rows[0]), ms)
+
+    def decide(self, number: int, similar: bool | None = None, after: int | None = None) -> None:
+        agent = self._awake_agent(number, "decide")
+        if not agent.silenced:
+            agent.silenced, agent.similar, agent.after = True, similar, after
+            self._search.remaining[number] = 0
+            self._speaking.discard(number)
+            self._note("decide", agent, None, float(self._search.scores[number]))
+
+    def expand(self, numbers: Sequence[int]) -> None:
+        """Each agent lends the query the FOA that is most like it, from among those that it would emit."""
+        lent = []
+        for agent in self._load(numbers):
+            if len(foas := agent.tokens.foas):
+                cosines = self._query.target_cosines(foas)
+                lent.append(foas[cosines.argmax()])
+                row = int(lent[-1].rows[0])
+                self._note("expand", agent, row, float(cosines.max()), agent.path.box(row))
+        if lent:
+            self._query.pull_towards(Tokens.joined(lent))
+
+    def leaders(self, count: int | None) -> list[ImageAgent]:
+        """The best of the agents that have emitted something."""
+        numbers = np.flatnonzero(self._spoke)
+        scores = self._search.scores[numbers]
+        if not np.isfinite(scores).all():
+            raise PolicyError(f"{name_of(self._policy)} gave a score that is NaN or infinite")
+        return [self._awake[number] for number in numbers[np.argsort(-scores, kind="stable")[:count]].tolist()]
+
+    def score(self, agent: ImageAgent) -> float:
+        return float(self._search.scores[agent.number])
+
+    def standings(self, agents: Sequence[ImageAgent]) -> list[Standing]:
+        search = self._search
+        boxes: list[tuple[Box, ...]] = [()] * len(agents)
+        if self._query.boxed and agents:
+            emitted = [agent.emitted for agent in agents]
+            cosines = self._query.target_cosines(Tokens.joined(emitted))
+            each = np.split(cosines, np.cumsum([len(tokens) for tokens in emitted]))
+            boxes = [search.boxing.boxes(a.path, t.rows, c) for a, t, c in zip(agents, emitted, each, strict=False)]
+        return [
+            Standing(
+                agent, self.score(agent), int(search.heard[agent.number]) if agent.after is None else agent.after, own
+            )
+            for agent, own in zip(agents, boxes, strict=True)
+        ]
+
+    def stats(self) -> Stats:
+        delayed = sum(self._delayed.values())
+        return Stats(len(self._awake), self._emitted, delayed, self._search.compared, self.clock.now_ms)
+
+    async def _deliver(self) -> None:
+        search, volley = self._search, Tokens.joined(self._inbox)
+        self._inbox.clear()
+        speakers = volley.agents
+        self._emitted += len(speakers)
+        self._spoke[speakers] = True
+        np.subtract.at(search.remaining, speakers, 1)
+        np.add.at(search.heard, speakers[~volley.is_gist], 1)
+        if self._traced:
+            self._note_emissions(volley)
+        await ask(self._policy, "hear", search, volley)
+        # Agents with nothing more to say are decided as they stand.
+        for number in speakers[search.remaining[speakers] == 0].tolist():
+            self.decide(number)
+
+    def _load(self, numbers: Sequence[int]) -> list[ImageAgent]:
+        if new := [number for number in numbers if number not in self._loaded]:
+            agents = load_agents(new, self._population, self._emission, self._limits.seed, self._table)
+            self._loaded |= {agent.number: agent for agent in agents}
+            if self._traced:
+                sources = self._population.layer.catalogue.sources([agent.key for agent in agents])
+                self._names |= {key: os.fsdecode(source.paths[0]) for key, source in sources.items()}
+        return [self._loaded[number] for number in numbers]
+
+    def _awake_agent(self, number: int, act: str) -> ImageAgent:
+        if number not in self._awake:
+            raise PolicyError(f"search.{act} was given agent {number}, which is asleep. Wake it first")
+        return self._awake[number]
+
+    def _note(
+        self,
+        kind: Kind,
+        agent: ImageAgent,
+        token: int | None = None,
+        value: float | None = None,
+        box: Box | None = None,
+        match: int | None = None,
+    ) -> None:
+        if self._traced:
+            rounded = None if value is None else round(value, 4)
+            self.trace.append(
+                Event(self.clock.now_ms, kind, self._names.get(agent.key, ""), token, rounded, box, match)
+            )
+
+    def _note_emissions(self, volley: Tokens) -> None:
+        cosines = self._query.cosines(volley)
+        best, matches = cosines.max(axis=1).tolist(), self._query.tokens.rows[cosines.argmax(axis=1)].tolist()
+        for number, row, cosine, match in zip(volley.agents.tolist(), volley.rows.tolist(), best, matches, strict=True):
+            self._note("emit", agent := self._awake[number], row, cosine, agent.path.box(row), match)

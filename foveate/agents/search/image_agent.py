@@ -1,0 +1,68 @@
+"""An image that has been read from the store, with its tokens."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from foveate.agents.search.emission import Emission, emission_times
+from foveate.agents.search.tokens import Tokens, TokenTable, emitted_columns
+from foveate.core.clock import TICK_MS, Clock, tick_at
+from foveate.core.scanpath import Scanpath
+from foveate.store.population import Population
+
+
+class ImageAgent:
+    """Emits its tokens at their fire times, counted from its waking, plus whatever delay it has been given."""
+
+    __slots__ = ("_lag", "_sent", "_ticks", "after", "key", "number", "path", "silenced", "similar", "tokens")
+
+    def __init__(self, number: int, key: bytes, path: Scanpath, tokens: Tokens, ticks: list[int]) -> None:
+        self.number, self.key, self.path = number, key, path
+        self.tokens = tokens
+        """In the order in which they fire, without any that the emission withholds."""
+        self.silenced = False
+        self.similar: bool | None = None
+        self.after: int | None = None
+        """The coordinator's verdict, and how many FOAs it came after."""
+        self._ticks, self._sent, self._lag = ticks, 0, 0
+
+    @property
+    def emitted(self) -> Tokens:
+        return self.tokens[: self._sent]
+
+    @property
+    def unsent(self) -> Tokens:
+        return self.tokens[self._sent :]
+
+    def wake(self, clock: Clock, emit: Callable[[Tokens], None]) -> None:
+        self._lag = clock.tick
+        clock.spawn(self._live(clock, emit))
+
+    def delay(self, ms: float) -> None:
+        self._lag += tick_at(ms)
+
+    async def _live(self, clock: Clock, emit: Callable[[Tokens], None]) -> None:
+        while self._sent < len(self._ticks) and not self.silenced:
+            await clock.until(self._ticks[self._sent] + self._lag, self.number)
+            # If a delay came while it was parked, nothing is due yet and it parks again.
+            due = bisect_right(self._ticks, clock.tick - self._lag, self._sent)
+            if due > self._sent and not self.silenced:
+                emit(self.tokens[self._sent : due])
+                self._sent = due
+
+
+def load_agents(
+    numbers: Sequence[int], population: Population, emission: Emission, seed: int, table: TokenTable
+) -> list[ImageAgent]:
+    """Their tokens lie side by side in one table, so that a whole tick's can be compared at once."""
+    owners = np.array(numbers)
+    keys, (paths, lengths) = population.keys(owners), population.load(owners)
+    times = emission_times(emission, paths, [seed << 64 | int.from_bytes(key[:8]) for key in keys])
+    tokens = table.append(emitted_columns(owners, paths, times, lengths=lengths))
+    ticks = np.ceil(tokens.fire_ms.clip(max=1e15) / TICK_MS).astype(int).tolist()
+    ends = np.cumsum([np.isfinite(each).sum() for each in times]).tolist()
+    return [
+        ImageAgent(number, key, path, tokens[start:end], ticks[start:end])
+        for number, key, path, start, end in zip(numbers, keys, paths, [0, *ends], ends, strict=False)
+    ]

@@ -1,0 +1,61 @@
+"""Order-free matching, which `exhaustive` applies to everyone and `rank-order` to as few as it can."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from foveate.agents.search.boxing import Boxing
+from foveate.agents.search.search import Search
+from foveate.agents.search.tokens import Tokens
+from foveate.core.arrays import Array
+from foveate.core.errors import PolicyError
+from foveate.core.parameters import Fraction, Share, parameters
+
+
+@parameters(PolicyError)
+class Matching:
+    """An agent's score is the weighted mean, over the query's tokens, of the best cosine it has emitted."""
+
+    gist: Share = 0.4
+    """The gist's share of a whole-image score."""
+    modulation: Fraction = 0.95
+    """Each of the query's FOAs counts this much, against the one that fired before it."""
+    expansion: Annotated[int, Field(ge=0, le=100)] = 10
+    """A box query is pulled towards its closest tokens in this many images."""
+    part_of: Fraction = Boxing().part_of
+    """A token belongs in its neighbour's box if it has this share of the best token's cosine."""
+    another: Fraction = Boxing().another
+    """One with this share elsewhere is another instance."""
+
+    def begin(self, search: Search) -> None:
+        search.boxing = Boxing(self.part_of, self.another)
+        # Marked examples say more than guessed ones.
+        search.prime(self.expansion if search.examples == 1 else 0)
+        gist = search.query.is_gist
+        weights = np.where(gist, 0, self.modulation ** search.query.ranks.clip(0))
+        share = self.gist if gist.any() else 0
+        self.weights = gist * share + weights * ((1 - share) / weights.sum()) if weights.any() else gist * 1.0
+        self.best = np.zeros((search.size, len(search.query)), np.float32)
+
+    def score(self, search: Search, tokens: Tokens) -> Array:
+        """Returns the agents whose tokens these are."""
+        agents, likeness = tokens.agents, search.compare(tokens)
+        # An agent's tokens of one tick arrive side by side.
+        starts = np.flatnonzero(np.concatenate([[True], agents[1:] != agents[:-1]]))
+        speakers: Array = agents[starts]
+        self.best[speakers] = best = np.maximum(self.best[speakers], np.maximum.reduceat(likeness, starts))
+        search.scores[speakers] = best @ self.weights
+        return speakers
+
+
+@parameters(PolicyError)
+class Exhaustive(Matching):
+    """Wakes everyone and delays nothing: the oracle for the other coordinators."""
+
+    def start(self, search: Search) -> None:
+        self.begin(search)
+        search.wake(search.everyone())
+
+    def hear(self, search: Search, tokens: Tokens) -> None:
+        self.score(search, tokens)

@@ -1,0 +1,98 @@
+"""The default coordinator."""
+
+import numpy as np
+
+from foveate.agents.search.policies.matching import Matching
+from foveate.agents.search.search import Search
+from foveate.agents.search.tokens import Tokens
+from foveate.core.arrays import Array
+from foveate.core.errors import PolicyError
+from foveate.core.parameters import Count, NonNegative, Share, parameters
+
+SPARE_LEADERS = 8
+FOLLOWERS = 24
+LATER_TOKENS = 4
+LEAST_DOUBT = 0.005
+
+
+@parameters(PolicyError)
+class RankOrder(Matching):
+    """Wakes the group of the query's earliest token, hears its leaders out, and delays the incompatible.
+
+    A ranking of half-heard agents is noisy, so nobody is dismissed on early tokens. The leaders show how far
+    a score can exceed its activation. Whoever could still pass the last wanted hit becomes a leader in turn.
+    """
+
+    wake: Count = 100
+    """The activating token may wake this many agents, plus `wake_per_hit` for each hit that is asked for."""
+    wake_per_hit: Count = 4
+    """See `wake`."""
+    wake_share: Share = 0.005
+    """It may also wake this share of the collection, since a large one has more near misses."""
+    delay_ms: NonNegative = 100.0
+    """How long an agent is held back for an incompatible token."""
+    doubt: NonNegative = 3.0
+    """A score may exceed its activation by this many standard deviations of what the leaders showed."""
+
+    def start(self, search: Search) -> None:
+        self.begin(search)
+        top = search.top or search.least
+        self.awake, self.leads = np.zeros(search.size, bool), np.zeros(search.size, bool)
+        self.budget = self.wake + self.wake_per_hit * top + int(self.wake_share * search.size)
+        self.group = search.group(search.query[0], self.budget)
+        # Later tokens recruit a few of their own, in case the earliest one misleads.
+        later = search.query[1 : 1 + LATER_TOKENS]
+        recruits = [search.group(later[i], (top + SPARE_LEADERS) // 2).agents for i in range(len(later))]
+        self._lead(search, np.concatenate([self.group.agents[: top + SPARE_LEADERS], *recruits]))
+        self._wake(search, self.group.agents[: top + SPARE_LEADERS + FOLLOWERS])
+
+    def hear(self, search: Search, tokens: Tokens) -> None:
+        speakers = self.score(search, tokens)
+        followers = speakers[~self.leads[speakers] & (search.heard[speakers] > 0)]
+        if len(followers):
+            incompatible = search.scores[followers] < search.scores[self.leaders].mean()
+            search.delay(followers[incompatible], self.delay_ms)
+        while not search.remaining[self.leaders].any():
+            hopeful = self._hopeful(search)
+            if not len(hopeful):
+                search.decide(np.flatnonzero(self.awake))
+                return
+            # At most doubling, since each round raises the bar and sharpens the estimate.
+            if self._lead(search, hopeful[: len(self.leaders)]):
+                return
+
+    def _wake(self, search: Search, agents: Array) -> bool:
+        """True if any of them was asleep."""
+        asleep = agents[~self.awake[agents]]
+        self.awake[asleep] = True
+        search.wake(asleep)
+        return bool(len(asleep))
+
+    def _lead(self, search: Search, agents: Array) -> bool:
+        self.leads[agents] = True
+        self.leaders = np.flatnonzero(self.leads)
+        return self._wake(search, agents)
+
+    def _hopeful(self, search: Search) -> Array:
+        """The members of the group that could still make the list, and do not lead yet."""
+        heard = self.leads[self.group.agents]
+        if not heard.any():
+            return self.group.agents
+        bar = -np.inf if search.min_score is None else search.min_score
+        ranked = np.sort(search.scores[self.leaders])
+        if search.top and len(ranked) >= search.top:
+            bar = max(bar, ranked[-search.top])
+        if search.least:
+            bar = min(bar, ranked[-min(search.least, len(ranked))])
+        surprise = search.scores[self.group.agents[heard]] - self.group.activation[heard]
+        needed = bar - surprise.mean() - max(self.doubt * surprise.std(), LEAST_DOUBT)
+
+        def more_outside() -> bool:
+            return len(self.group.agents) == self.budget < search.size and self.group.activation[-1] >= needed
+
+        while search.top is None and more_outside():
+            self.budget *= 4
+            self.group = search.group(search.query[0], self.budget)
+        search.truncated = bool(more_outside())
+        hopeful: Array = self.group.agents[(self.group.activation >= needed) & ~self.leads[self.group.agents]]
+        return hopeful

@@ -1,0 +1,136 @@
+"""One search, as its coordinator policy sees and steers it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from foveate.agents.search.boxing import Boxing
+from foveate.agents.search.query import Query
+from foveate.agents.search.tokens import Tokens
+from foveate.core.arrays import Array
+from foveate.core.clock import Clock
+from foveate.core.errors import PolicyError
+from foveate.store.population import Group, Population
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What the user asked of a search. `Search` describes the fields."""
+
+    top: int | None = 10
+    min_score: float | None = None
+    deadline_ms: float | None = None
+    seed: int = 0
+    least: int = 0
+
+
+class Acts(Protocol):
+    """What the coordinator agent does on a policy's word."""
+
+    def wake(self, numbers: Sequence[int]) -> None: ...
+    def delay(self, number: int, ms: float) -> None: ...
+    def decide(self, number: int, similar: bool | None, after: int | None) -> None: ...
+    def expand(self, numbers: Sequence[int]) -> None: ...
+
+
+class Search:
+    """Agents are numbered from 0 to `size` - 1, and the arrays here are indexed by those numbers."""
+
+    def __init__(self, coordinator: Acts, query: Query, population: Population, limits: Limits, clock: Clock) -> None:
+        self._coordinator, self._query, self._population, self._clock = coordinator, query, population, clock
+        self._last_compared: Tokens | None = None
+        self.query: Tokens = query.tokens
+        """The query's tokens, in the order in which they fire."""
+        self.boxed = query.boxed
+        """Whether the query is a region rather than a whole image."""
+        self.examples = query.examples
+        """How many examples and counter-examples went into the query."""
+        self.top = limits.top
+        """How many hits are wanted. None means all above `min_score`."""
+        self.min_score = limits.min_score
+        self.least = limits.least
+        """So many hits are wanted whatever their scores, because explorers may yet raise them."""
+        self.rng = np.random.default_rng(limits.seed)
+        self.size = len(population)
+        self.scores: Array = np.zeros(self.size)
+        """Write each agent's score here. Higher is more alike."""
+        self.heard: Array = np.zeros(self.size, int)
+        """How many FOAs each agent has emitted, this tick's included."""
+        self.remaining: Array = np.zeros(self.size, int)
+        """How many tokens each has yet to emit."""
+        self.compared = 0
+        """How many tokens have been compared with the query."""
+        self.boxing = Boxing()
+        """Set this to change how the tokens that matched become boxes."""
+        self.truncated = False
+        """Set this if a budget stopped the search before the ranking was certain."""
+
+    @property
+    def now_ms(self) -> int:
+        return self._clock.now_ms
+
+    @property
+    def target(self) -> Tokens:
+        """The query's token for the whole of what is sought: the boxed thing, or the gist."""
+        return self._query.target
+
+    def everyone(self) -> Array:
+        """The number of every agent."""
+        return np.arange(self.size)
+
+    def group(self, token: Tokens, size: int) -> Group:
+        """The `size` agents that hold a token most like this one, and how like it: `.agents`, `.activation`."""
+        if len(token) != 1:
+            raise PolicyError(f"search.group takes one token, such as search.query[0], not {len(token)}")
+        return self._population.group(self.vectors(token)[0], bool(token.is_gist[0]), size)
+
+    def prime(self, images: int) -> None:
+        """Pull a boxed query towards its closest token in each of so many images: query expansion."""
+        if self.boxed and images:
+            self._coordinator.expand(self.group(self.target, images).agents.tolist())
+
+    def wake(self, agents: ArrayLike) -> None:
+        """Start these agents' clocks now. Those already awake are left alone."""
+        self._coordinator.wake(self._numbers(agents))
+
+    def delay(self, agents: ArrayLike, ms: ArrayLike) -> None:
+        """Hold back everything that these agents have yet to emit, by one time or a time each."""
+        numbers = self._numbers(agents)
+        times = np.broadcast_to(np.asarray(ms, float), len(numbers))
+        if not (np.isfinite(times) & (times >= 0)).all():
+            raise PolicyError(f"search.delay needs finite times of 0 ms or more, not {ms!r}")
+        for number, time in dict(zip(numbers, times.tolist(), strict=True)).items():
+            self._coordinator.delay(number, time)
+
+    def decide(self, agents: ArrayLike, similar: ArrayLike | None = None, after: ArrayLike | None = None) -> None:
+        """Stop listening to these agents, which keep their scores.
+
+        Their hits carry the verdict `similar`, and the number of FOAs it came `after`: by default, those heard.
+        """
+        numbers = self._numbers(agents)
+        verdicts, counts = (np.broadcast_to(np.array(given), len(numbers)).tolist() for given in (similar, after))
+        for number, verdict, count in zip(numbers, verdicts, counts, strict=True):
+            self._coordinator.decide(number, verdict, count)
+
+    def compare(self, tokens: Tokens, term: str = "cosine") -> Array:
+        """(len(tokens), len(query)) similarities in [0, 1]. A gist and a FOA always give 0."""
+        if tokens is not self._last_compared:
+            self.compared += len(tokens)
+            self._last_compared = tokens
+        return self._query.cosines(tokens) if term == "cosine" else self._query.term(term, tokens)
+
+    def vectors(self, tokens: Tokens) -> Array:
+        """The tokens' unit vectors, whitened for this collection."""
+        return self._query.vectors(tokens)
+
+    def _numbers(self, agents: ArrayLike) -> list[int]:
+        numbers = np.atleast_1d(agents)
+        if numbers.size and (
+            numbers.ndim > 1 or numbers.dtype.kind not in "iu" or numbers.min() < 0 or numbers.max() >= self.size
+        ):
+            raise PolicyError(f"agents are whole numbers from 0 to {self.size - 1}, not {numbers.ravel()[:5].tolist()}")
+        listed: list[int] = numbers.tolist()
+        return listed

@@ -1,0 +1,1 @@
+"""What users call: a collection's indexing and search, and exploring."""

@@ -1,0 +1,183 @@
+"""A folder of images and its index."""
+
+import asyncio
+import hashlib
+import os
+import threading
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import aclosing, contextmanager, suppress
+from pathlib import Path
+from typing import Self, Unpack
+
+from filelock import Timeout
+
+from foveate.collection.blocking import last_of, wait_for
+from foveate.collection.encoders import encoder_for
+from foveate.collection.indexing import Progress, Update, UpdateReport
+from foveate.collection.searching.examples import QueryLike
+from foveate.collection.searching.options import SearchOptions
+from foveate.collection.searching.run import SearchRun
+from foveate.core.boxes import BoxLike
+from foveate.core.errors import InputError
+from foveate.core.logs import log
+from foveate.core.options import Counting, checked
+from foveate.core.places import cache_folder, full_path
+from foveate.core.results import SearchResult
+from foveate.core.scanpath import Scanpath
+from foveate.imaging.members import whole_key
+from foveate.imaging.pictures import ImageLike, open_picture
+from foveate.imaging.walking import image_files
+from foveate.models.encoding import encode
+from foveate.plugins.identity import identity
+from foveate.plugins.registry import Spec, resolve
+from foveate.store.catalogue import Catalogue
+from foveate.store.database import Database, UnwritableIndexError
+from foveate.store.groups import Groups
+from foveate.store.layer import Layer
+from foveate.store.pruning import prune
+
+
+class Collection:
+    """PageSearches the images under `folder`. One Collection is safe across tasks and threads.
+
+    The index lives in `index`, or else in the user's cache folder. `threads` limits the cores that are used.
+    """
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        index: str | os.PathLike[str] | None = None,
+        model: Spec = "dinov2",
+        threads: int | None = None,
+    ) -> None:
+        self.folder = full_path(folder)
+        if not os.path.isdir(self.folder):
+            raise InputError(
+                f"{folder} is not a folder" if os.path.exists(self.folder) else f"there is no folder {folder}"
+            )
+        self.model = resolve("model", model)
+        self.threads: int | None = checked(Counting | None, threads, "threads")
+        named = cache_folder() / "indexes" / hashlib.sha256(os.fsencode(self.folder)).hexdigest()[:20]
+        self.index = full_path(named if index is None else index)
+        among_photos = self.index.is_relative_to(self.folder) and os.path.isdir(self.index)
+        if self.index == self.folder or (among_photos and image_files(self.index)):
+            raise InputError(f"the index needs a folder of its own, and {self.index} is one of the photos'")
+        self._database = Database(self.index)
+        self._layer = Layer(Catalogue(self._database), identity("model", self.model))
+        self._groups = Groups(self._layer, self.model)
+
+    def update(self, progress: Progress | None = None, ray: str | None = None, refit: bool = False) -> UpdateReport:
+        """Encode what is new or changed. `ray` is `local`, or the address of a Ray cluster to encode on.
+
+        A large collection refits its groups only after many changes. `refit` does so after any, so that
+        results depend on the images alone and not on the order in which they came.
+        """
+        return self._update(progress, ray, refit, threading.Event())
+
+    async def aupdate(
+        self, progress: Progress | None = None, ray: str | None = None, refit: bool = False
+    ) -> UpdateReport:
+        """As `update`. `progress` is called from another thread. Cancelling keeps what is done."""
+        stop = threading.Event()
+        work = asyncio.ensure_future(asyncio.to_thread(self._update, progress, ray, refit, stop))
+        try:
+            return await asyncio.shield(work)
+        finally:
+            stop.set()
+            await asyncio.wait([work])
+
+    def search(self, query: QueryLike, box: BoxLike | None = None, **options: Unpack[SearchOptions]) -> SearchResult:
+        """Find the images most like `query`, or most like the thing in its `box`."""
+        return wait_for(last_of(self._search(query, box, options).results(streaming=False)))
+
+    async def asearch(
+        self, query: QueryLike, box: BoxLike | None = None, **options: Unpack[SearchOptions]
+    ) -> SearchResult:
+        run = await asyncio.to_thread(self._search, query, box, options)
+        return await last_of(run.results(streaming=False))
+
+    async def stream(
+        self, query: QueryLike, box: BoxLike | None = None, **options: Unpack[SearchOptions]
+    ) -> AsyncGenerator[SearchResult, None]:
+        """Ever better results. The last is what `search` returns."""
+        run = await asyncio.to_thread(self._search, query, box, options)
+        async with aclosing(run.results(streaming=True)) as results:
+            async for result in results:
+                yield result
+
+    def check(self, query: QueryLike, box: BoxLike | None = None, **options: Unpack[SearchOptions]) -> None:
+        """Raise whatever `search` would over these arguments, before a long update rather than after it."""
+        self._search(query, box, options)
+
+    def scanpath(self, image: ImageLike) -> Scanpath:
+        """The stored scanpath, which has no saliency map, or else a fresh one."""
+        photo = open_picture(image)
+        return (
+            self._layer.scanpaths([key])[0] if self._layer.has(key := whole_key(photo)) else encode(self.model, photo)
+        )
+
+    def images(self) -> list[Path]:
+        """The files that a search can find, in order."""
+        return list(self.contents())
+
+    def contents(self) -> dict[Path, bytes]:
+        """The same files, each with the SHA-256 of its content."""
+        own = self._layer.images() if self._layer.covers(self.folder) else {}
+        return {self.folder / os.fsdecode(path): digest for path, digest in own.items()}
+
+    def prune(self, confirm: Callable[[int, int], bool] | None = None) -> int:
+        """Delete the encodings of files that were missing at the last update, and of edited models. Returns how many.
+
+        If that is most of them, as when a drive is unplugged, `confirm` is first told how many of how many.
+        """
+        with self._alone(threading.Event()):
+            if (last := self._layer.catalogue.folder()) not in (None, self.folder):
+                raise InputError(f"this index was last updated from {last}, not {self.folder}")
+            if self._layer.exists():
+                self._layer.begin()
+            return prune(self._database, confirm)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        self.close()
+
+    def _search(self, query: QueryLike, box: BoxLike | None, options: SearchOptions) -> SearchRun:
+        return SearchRun(self.folder, self._groups, self.threads, query, box, options)
+
+    def _update(self, progress: Progress | None, ray: str | None, refit: bool, stop: threading.Event) -> UpdateReport:
+        with encoder_for(self.model, self.threads, ray) as encoder, self._alone(stop):
+            if stop.is_set():
+                return UpdateReport()
+            report = Update(self.folder, self._layer, encoder, stop).run(progress)
+            if not stop.is_set():
+                self._groups.settle(refit)
+            return report
+
+    @contextmanager
+    def _alone(self, stop: threading.Event) -> Iterator[None]:
+        """A second indexer waits for the first, and then finds little left to do."""
+        lock, waited = self._database.lock("update"), False
+        # Where the lock cannot be written, nor can anything else, and an update may find nothing to write.
+        with suppress(UnwritableIndexError), self._database.explained():
+            while not lock.is_locked and not stop.is_set():
+                try:
+                    lock.acquire(timeout=0.5)
+                except Timeout:
+                    if not waited:
+                        log.warning("Waiting for another update of this index to finish.")
+                    waited = True
+        try:
+            yield
+        finally:
+            lock.release()

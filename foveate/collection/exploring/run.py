@@ -1,0 +1,154 @@
+"""Searching inside images and videos."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Unpack
+
+from pydantic import Field, SkipValidation
+from typing_extensions import TypedDict
+
+from foveate.agents.explore.explorer import ExplorerAgent, ExplorerSetup
+from foveate.agents.explore.finds import Find, Fixation
+from foveate.agents.explore.pointing import make_target
+from foveate.agents.explore.target import Sample
+from foveate.collection.blocking import last_of, wait_for, with_quiet_blas
+from foveate.collection.exploring.scenes import Scene, Scenes, listed_scenes, scenes_of
+from foveate.core.boxes import Box, BoxLike
+from foveate.core.clock import Clock
+from foveate.core.errors import InputError
+from foveate.core.options import Counting, Whole, checked_options
+from foveate.core.results import Skipped
+from foveate.core.trace import Event
+from foveate.imaging.pictures import ImageLike
+from foveate.imaging.unreadable import UnreadableImageError
+from foveate.plugins.registry import DEFAULTS, Spec, explorer_and_recogniser, needs_of, require, resolve
+
+
+class ExploreOptions(TypedDict, total=False):
+    point: Annotated[BoxLike | None, SkipValidation, Field(default=None)]
+    """A point on the target, instead of a box."""
+    top: Annotated[Counting, Field(default=20)]
+    """The most candidates in each image. A video gives one for each frame."""
+    explorer: Annotated[Spec, SkipValidation, Field(default=DEFAULTS["explorer"])]
+    recogniser: Annotated[Spec, SkipValidation, Field(default=None)]
+    """By default the explorer's own, or else `layout`."""
+    model: Annotated[Spec, SkipValidation, Field(default=DEFAULTS["model"])]
+    budget: Annotated[Counting | None, Field(default=None)]
+    """The most fixations in each image or frame."""
+    seed: Annotated[Whole, Field(default=0)]
+    trace: Annotated[bool, Field(default=False)]
+
+
+@dataclass(frozen=True)
+class Exploration:
+    hits: list[Find]
+    """The best candidates, accepted or not: by scene, then best first."""
+    fixations: list[Fixation]
+    """Every place looked at, in order."""
+    target: Box | None = None
+    """The box that was sought, in the target's picture."""
+    skipped: list[Skipped] = field(default_factory=list)
+    trace: list[Event] = field(default_factory=list, repr=False)
+
+
+def explore(
+    scenes: Scenes, target: ImageLike | None = None, box: BoxLike | None = None, **options: Unpack[ExploreOptions]
+) -> Exploration:
+    """Look for `target`, or the thing in its `box`, in images, folders or videos. With no target, view freely."""
+    return wait_for(last_of(ExplorationRun(scenes, target, box, **options).results(streaming=False)))
+
+
+async def explore_stream(
+    scenes: Scenes, target: ImageLike | None = None, box: BoxLike | None = None, **options: Unpack[ExploreOptions]
+) -> AsyncGenerator[Exploration, None]:
+    """All that is known after each fixation. The last is what `explore` returns."""
+    run = await asyncio.to_thread(lambda: ExplorationRun(scenes, target, box, **options))
+    async with aclosing(run.results(streaming=True)) as results:
+        async for result in results:
+            yield result
+
+
+class ExplorationRun:
+    """One target, and the scenes in which to look for it."""
+
+    def __init__(
+        self, scenes: Scenes, target: ImageLike | None, box: BoxLike | None, **options: Unpack[ExploreOptions]
+    ) -> None:
+        options = checked_options(ExploreOptions, options, "explore")
+        self.sources, self._top, point = listed_scenes(scenes), options["top"], options["point"]
+        model = resolve("model", options["model"])
+        policy, recogniser = explorer_and_recogniser(options["explorer"], options["recogniser"], "layout")
+        if target is None and (box is not None or point is not None):
+            raise InputError("a box or a point needs the target image that it lies in")
+        sought = None
+        if target is not None:
+            for plugin in (policy, recogniser):
+                require(plugin, model)
+            sought = make_target(
+                target, box, point, model if "grid" in needs_of(policy) + needs_of(recogniser) else None
+            )
+        self._setup = ExplorerSetup(policy, recogniser, model, sought, options["budget"], options["seed"])
+        self._box = sought.box if sought else None
+        self._trace: list[Event] | None = [] if options["trace"] else None
+        self.skipped: list[Skipped] = []
+
+    async def results(self, streaming: bool) -> AsyncGenerator[Exploration, None]:
+        hits: list[Find] = []
+        fixations: list[Fixation] = []
+        async with aclosing(with_quiet_blas(self._steps())) as steps:
+            async for _, found, finished in steps:
+                if finished:
+                    hits += found.hits
+                    fixations += found.fixations
+                elif streaming:
+                    yield replace(found, hits=hits + found.hits, fixations=fixations + found.fixations)
+        yield Exploration(hits, fixations, self._box, self.skipped, self._trace or [])
+
+    async def scenes(self) -> AsyncGenerator[tuple[Scene, Exploration], None]:
+        """Each image or frame as it is finished. Nothing is kept, so a video may be of any length."""
+        async with aclosing(with_quiet_blas(self._steps())) as steps:
+            async for scene, found, finished in steps:
+                if finished:
+                    yield scene, found
+
+    async def _steps(self) -> AsyncGenerator[tuple[Scene, Exploration, bool], None]:
+        tick, seen = 0, 0
+        for number, source in enumerate(self.sources):
+            setup = self._setup
+            hints: list[Box] = []
+            try:
+                with closing(scenes_of(source, number)) as scenes:
+                    while scene := await asyncio.to_thread(next, scenes, None):
+                        explorer, clock = ExplorerAgent(setup, scene.picture, scene.name, hints), Clock(tick)
+                        clock.spawn(explorer.live(clock, 0, self._trace, asyncio.Semaphore()))
+                        try:
+                            while await clock.advance():
+                                yield scene, self._found(scene, explorer), False
+                        finally:
+                            await clock.stop()
+                        found, tick, seen = self._found(scene, explorer), clock.tick, seen + 1
+                        yield scene, found, True
+                        if found.hits and found.hits[0].accepted and self._setup.target:
+                            # The first sample keeps the track from drifting; the latest lets the target change.
+                            hints = [found.hits[0].box]
+                            target = self._setup.target.with_sample(Sample(scene.picture, hints[0]))
+                            setup = replace(setup, target=target)
+            except UnreadableImageError as error:
+                if len(self.sources) == 1 and not seen:
+                    raise
+                self.skipped.append(
+                    Skipped(Path(source if isinstance(source, str | os.PathLike) else error.name), error.reason)
+                )
+        if not seen:
+            raise InputError(f"no scene can be read. {self.skipped[0].path}: {self.skipped[0].reason}")
+
+    def _found(self, scene: Scene, explorer: ExplorerAgent) -> Exploration:
+        if scene.frame is None:
+            return Exploration(explorer.finds[: self._top], list(explorer.fixations), self._box)
+        hits = [replace(find, frame=scene.frame) for find in explorer.finds[:1]]
+        fixations = [replace(fixation, frame=scene.frame) for fixation in explorer.fixations]
+        return Exploration(hits, fixations, self._box)

@@ -1,0 +1,11 @@
+"""Where a model looks in one image."""
+
+from foveate.core.scanpath import Scanpath
+from foveate.imaging.pictures import ImageLike, open_picture
+from foveate.models.encoding import encode
+from foveate.plugins.registry import DEFAULTS, Spec, resolve
+
+
+def scanpath(image: ImageLike, model: Spec = DEFAULTS["model"]) -> Scanpath:
+    """An image's foci of attention, in the order in which they fire."""
+    return encode(resolve("model", model), open_picture(image))

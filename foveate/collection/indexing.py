@@ -1,0 +1,226 @@
+"""Bringing the catalogue into step with the folder."""
+
+import os
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from foveate.core.cores import quiet_blas
+from foveate.core.errors import InputError, ModelError
+from foveate.core.logs import log
+from foveate.core.members import Content
+from foveate.core.results import Skipped
+from foveate.core.scanpath import Scanpath
+from foveate.imaging.decoders import SUFFIXES
+from foveate.imaging.members import READING, content_of
+from foveate.imaging.pictures import Photo, read_image_file
+from foveate.imaging.unreadable import NotAnImageError, UnreadableImageError
+from foveate.imaging.walking import walk
+from foveate.store.catalogue import File
+from foveate.store.layer import KnownFile, Layer
+
+Outcome = list[Scanpath] | str
+"""A scanpath for each of a file's members, or why it cannot be read."""
+Progress = Callable[[int, int], object]
+"""Is told how many files are done, and how many there are to do."""
+COMMIT_SECONDS = 1.0
+NO_STAMP = (-1, 0, 0)
+
+
+class Encoder(NamedTuple):
+    """Turns batches of files' contents into scanpaths, so many batches at a time."""
+
+    encode: Callable[[Sequence[bytes]], Sequence[Outcome]]
+    workers: int
+    batch: int = 1
+
+
+@dataclass
+class UpdateReport:
+    added: int = 0
+    changed: int = 0
+    moved: int = 0
+    removed: int = 0
+    unchanged: int = 0
+    encoded: int = 0
+    skipped: list[Skipped] = field(default_factory=list)
+
+
+class _Read(NamedTuple):
+    file: File
+    content: Content | None = None
+    outcome: "Future[Outcome] | None" = None
+    """None if there is nothing to encode. Identical files share one."""
+
+
+class Update:
+    """One pass over the folder. It commits as it goes, so an interruption loses a second's work at most."""
+
+    def __init__(self, folder: Path, layer: Layer, encoder: Encoder, stop: threading.Event) -> None:
+        self._folder, self._layer, self._encoder, self._stop = folder, layer, encoder, stop
+        self._catalogue = layer.catalogue
+        self._report = UpdateReport()
+        self._known: dict[bytes, KnownFile] = {}
+        self._gone: Counter[bytes | None] = Counter()
+        self._claims: dict[bytes, Future[Outcome]] = {}
+        self._claiming = threading.Lock()
+
+    def run(self, progress: Progress | None) -> UpdateReport:
+        todo = self._survey()
+        if todo:
+            with quiet_blas:
+                self._read_all(todo, progress or (lambda done, total: None))
+        self._report.removed += sum(self._gone.values())
+        self._report.skipped.sort()
+        log.info("updated", folder=str(self._folder), **vars(self._report) | {"skipped": len(self._report.skipped)})
+        return self._report
+
+    def _survey(self) -> list[File]:
+        """Drop what has gone, and list what must be read."""
+        files, unreadable = walk(self._folder, self._catalogue.database.folder)
+        if b"" in unreadable:
+            raise InputError(f"cannot read the folder {self._folder}: {unreadable[b'']}")
+        self._catalogue.move_to(self._folder)
+        self._layer.begin()
+        for path, reason in unreadable.items():
+            self._skip(path, reason)
+        known, todo = self._layer.files(), []
+        for path, stamp in files.items():
+            was = known.pop(path, None)
+            if was is None or not _is_current(was, stamp):
+                todo.append(File(path, stamp))
+                if was and was.encoded:
+                    self._known[path] = was
+            elif was.digest:
+                self._report.unchanged += 1
+            elif was.problem:
+                self._skip(path, was.problem)
+        hidden = tuple(path + b"/" for path in unreadable)
+        if gone := [was for path, was in known.items() if not (path + b"/").startswith(hidden)]:
+            self._catalogue.forget([was.path for was in gone])
+            self._gone.update(was.digest for was in gone if was.encoded)
+        return sorted(todo)
+
+    def _read_all(self, todo: list[File], progress: Progress) -> None:
+        files: list[File] = []
+        contents: dict[bytes, Content] = {}
+        encoded: dict[bytes, list[Scanpath]] = {}
+
+        def commit() -> None:
+            # Encodings first: a file that is listed without them would be counted as new again.
+            pairs = (zip(contents[digest].members, paths, strict=True) for digest, paths in encoded.items())
+            self._layer.record({member.key: path for pair in pairs for member, path in pair})
+            self._catalogue.record(files, contents, READING)
+            self._report.encoded += len(encoded)
+            with self._claiming:
+                for digest in encoded:
+                    self._claims.pop(digest, None)
+            for batch in (files, contents, encoded):
+                batch.clear()
+
+        progress(0, len(todo))
+        committed = time.monotonic()
+        with closing(self._reads(todo)) as reads:
+            try:
+                for done, (file, content, future) in enumerate(reads, 1):
+                    outcome = future.result() if future else None
+                    if isinstance(outcome, str):
+                        file = File(file.path, file.stamp, problem=outcome)
+                    elif file.digest and content:
+                        contents[file.digest] = content
+                        if outcome is not None and file.digest in self._claims:
+                            encoded[file.digest] = outcome
+                    files.append(file)
+                    self._count(file)
+                    if time.monotonic() - committed > COMMIT_SECONDS:
+                        commit()
+                        committed = time.monotonic()
+                    progress(done, len(todo))
+            finally:
+                commit()
+
+    def _reads(self, todo: list[File]) -> Generator[_Read, None, None]:
+        """In order, with only a few batches in flight, so that memory does not grow with the folder."""
+        _, workers, size = self._encoder
+        pool = ThreadPoolExecutor(workers, "foveate-index")
+        flying: deque[Future[list[_Read]]] = deque()
+        try:
+            for start in range(0, len(todo), size):
+                if self._stop.is_set():
+                    return
+                flying.append(pool.submit(self._read_batch, todo[start : start + size]))
+                if len(flying) > 4 * workers:
+                    yield from flying.popleft().result()
+            while flying:
+                yield from flying.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _read_batch(self, files: list[File]) -> list[_Read]:
+        reads, sources, claimed = [], [], []
+        try:
+            for file in files:
+                file, content, source = self._read(file)
+                if not (file.digest and content):
+                    reads.append(_Read(file))
+                    continue
+                with self._claiming:
+                    if file.digest not in self._claims and not all(self._layer.has(m.key) for m in content.members):
+                        self._claims[file.digest] = Future()
+                        claimed.append(self._claims[file.digest])
+                        sources.append(source)
+                    reads.append(_Read(file, content, self._claims.get(file.digest)))
+            for future, outcome in zip(claimed, self._encoder.encode(sources) if sources else [], strict=True):
+                future.set_result(outcome)
+        except BaseException as error:
+            for future in claimed:
+                future.set_exception(error)
+            if isinstance(error, ModelError):
+                raise ModelError(
+                    f"while encoding {', '.join(os.fsdecode(file.path) for file in files)}: {error}"
+                ) from error
+            raise
+        return reads
+
+    def _read(self, file: File) -> tuple[File, Content | None, bytes]:
+        """The stamp was taken first, so a file that changes from here on is read again next time."""
+        path = self._folder / os.fsdecode(file.path)
+        try:
+            photo = Photo(source := read_image_file(path))
+        except NotAnImageError as error:
+            return file._replace(problem=error.reason if path.suffix.lower() in SUFFIXES else None), None, b""
+        except UnreadableImageError as error:
+            # The system's refusal may pass without the file changing, so it is not remembered.
+            passing = getattr(error.__cause__, "errno", None)
+            return File(file.path, NO_STAMP if passing else file.stamp, problem=error.reason), None, b""
+        return file._replace(digest=photo.digest), content_of(photo), source
+
+    def _count(self, file: File) -> None:
+        before = self._known.get(file.path)
+        if file.problem:
+            self._skip(file.path, file.problem)
+        if file.digest is None:
+            self._report.removed += before is not None
+        elif before and before.digest == file.digest:
+            self._report.unchanged += 1
+        elif before:
+            self._report.changed += 1
+        elif self._gone.get(file.digest):
+            self._gone[file.digest] -= 1
+            self._report.moved += 1
+        else:
+            self._report.added += 1
+
+    def _skip(self, path: bytes, reason: str) -> None:
+        self._report.skipped.append(Skipped(self._folder / os.fsdecode(path), reason))
+
+
+def _is_current(was: KnownFile, stamp: tuple[int, int, int]) -> bool:
+    unchanged = (was.size, was.modified_ns, was.changed_ns) == stamp
+    return unchanged and (was.digest is None or (bool(was.encoded) and was.reading == READING))

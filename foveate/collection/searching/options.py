@@ -1,0 +1,35 @@
+"""What a search may be asked."""
+
+import os
+from typing import Annotated
+
+from pydantic import Field, SkipValidation
+from typing_extensions import TypedDict
+
+from foveate.collection.searching.examples import QueryLike
+from foveate.core.options import Counting, Finite, Whole
+from foveate.plugins.registry import DEFAULTS, Spec
+
+
+class SearchOptions(TypedDict, total=False):
+    __pydantic_config__ = {"arbitrary_types_allowed": True}  # type: ignore[misc]  # noqa: RUF012
+
+    top: Annotated[Counting | None, Field(default=10)]
+    """How many hits. None means every match."""
+    min_score: Annotated[Finite | None, Field(default=None)]
+    """With `top=None` it defaults to the model's threshold; otherwise to none."""
+    unlike: Annotated[QueryLike, SkipValidation, Field(default=())]
+    refine: Annotated[Whole, Field(default=0)]
+    """Send explorers into this many of the first hits."""
+    coordinator: Annotated[Spec, SkipValidation, Field(default=DEFAULTS["coordinator"])]
+    emission: Annotated[Spec, SkipValidation, Field(default=DEFAULTS["emission"])]
+    explorer: Annotated[Spec, SkipValidation, Field(default=DEFAULTS["explorer"])]
+    recogniser: Annotated[Spec, SkipValidation, Field(default=None)]
+    """By default the explorer's own, or else `keypoints`."""
+    deadline_ms: Annotated[Finite | None, Field(default=None, ge=0)]
+    """Stop at this virtual time."""
+    seed: Annotated[Whole, Field(default=0)]
+    trace: Annotated[bool | str | os.PathLike[str], SkipValidation, Field(default=False)]
+    """Fill `result.trace`. Given a path, also write it there as JSON lines."""
+    history: Annotated[bool, Field(default=False)]
+    """Fill `result.history` with the leading files as the ranking firmed up."""

@@ -1,0 +1,82 @@
+"""What a search gives back."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from foveate.core.boxes import Box, Size
+from foveate.core.trace import Event
+
+CUT_SHORT = "The search was cut short, so there may be more hits than these."
+
+
+@dataclass(frozen=True)
+class Stats:
+    agents_woken: int = 0
+    tokens_emitted: int = 0
+    tokens_delayed: int = 0
+    tokens_compared: int = 0
+    virtual_ms: float = 0
+    fixations: int = 0
+
+
+class Skipped(NamedTuple):
+    path: Path
+    reason: str
+
+
+@dataclass(frozen=True)
+class Hit:
+    path: Path
+    score: float
+    size: Size
+    """The upright image's width and height."""
+    boxes: tuple[Box, ...] = ()
+    """Every instance, best first."""
+    refined: bool = False
+    """An explorer has looked inside."""
+    verified: bool = False
+    """Keypoints show that it is the very same item."""
+    similar: bool | None = None
+    """The coordinator's verdict, if it gives one."""
+    foas_heard: int = 0
+    """How many FOAs the score and the verdict rest on."""
+    example: bool = False
+    """It was given as a further example, beside the query."""
+
+    @property
+    def box(self) -> Box | None:
+        return self.boxes[0] if self.boxes else None
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"path": str(self.path), "score": round(self.score, 6), "box": self.box} | {
+            name: value for name, value in vars(self).items() if name not in ("path", "score")
+        }
+
+
+class Moment(NamedTuple):
+    """The leading files at one point of a search."""
+
+    virtual_ms: float
+    tokens_emitted: int
+    paths: list[Path]
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    hits: list[Hit]
+    stats: Stats
+    truncated: bool = False
+    """A budget or the deadline cut the search short, so better hits may exist."""
+    skipped: list[Skipped] = field(default_factory=list)
+    """Hits that an explorer could not open. They stay in `hits`, unrefined."""
+    trace: list[Event] = field(default_factory=list, repr=False)
+    history: list[Moment] = field(default_factory=list, repr=False)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "hits": [hit.as_dict() for hit in self.hits],
+            "stats": asdict(self.stats),
+            "truncated": self.truncated,
+            "skipped": [{"path": str(path), "reason": reason} for path, reason in self.skipped],
+        }

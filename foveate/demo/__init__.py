@@ -1,0 +1,1 @@
+"""A small collection that needs no photos of the user's."""

@@ -1,0 +1,50 @@
+"""Examples and counter-examples listed in a CSV file."""
+
+from difflib import get_close_matches
+from pathlib import Path
+
+from foveate.core.boxes import checked_box
+from foveate.core.errors import InputError
+from foveate.core.places import full_path
+from foveate.formats.spelling import FileFinder
+from foveate.formats.tables import Row, read_table
+from foveate.imaging.example import MOST_EXAMPLES, Example
+from foveate.imaging.pictures import open_picture
+
+YES, NO = {"", "yes", "y", "true", "1", "like"}, {"no", "n", "false", "0", "unlike"}
+
+
+def read_examples(file: Path, folder: Path) -> tuple[list[Example], list[Example]]:
+    """Columns: file[,x,y,w,h][,like], and any others. A path is relative to the CSV file, or else to the collection."""
+    like: list[Example] = []
+    unlike: list[Example] = []
+    rows, finder = read_table(file, ["file"]), FileFinder()
+    if len(rows) > MOST_EXAMPLES:
+        raise InputError(f"{file} has {len(rows)} rows, and a search takes {MOST_EXAMPLES} examples at most")
+    _check_verdicts(file, rows)
+    for row in rows:
+        verdict = row.cells.get("like", "").lower()
+        if verdict not in YES | NO:
+            raise InputError(f"{row.place}: `like` must be yes or no, not {row.cells['like']!r}")
+        places = {full_path(found) for base in (file.parent, folder) for found in finder.find(base / row.file())}
+        if len(places) != 1:
+            problem = (
+                f"may be {' or '.join(sorted(map(str, places)))}. Give its full path" if places else "does not exist"
+            )
+            raise InputError(f"{row.place}: {row.file()} {problem}")
+        image, box = places.pop(), row.box()
+        try:
+            checked = box and checked_box(box, open_picture(image).size)
+        except InputError as error:
+            raise InputError(f"{row.place}: {error}") from error
+        (like if verdict in YES else unlike).append(Example(image, checked or None))
+    return like, unlike
+
+
+def _check_verdicts(file: Path, rows: list[Row]) -> None:
+    """Under another name, `like` would be passed over, and every counter-example taken for an example."""
+    columns = {name for row in rows for name in row.cells}
+    for name in [] if "like" in columns else sorted(columns - {"verified"}):
+        said = {row.cells.get(name, "").lower() for row in rows}
+        if said <= YES | NO and said & NO and (said - {"", "0", "1"} or get_close_matches(name, ["like"])):
+            raise InputError(f"{file}: the column {name!r} says yes or no. Did you mean 'like'? If not, add that too")

@@ -1,0 +1,90 @@
+"""Listing the files under a folder."""
+
+import os
+import stat
+from collections import deque
+from pathlib import Path
+from typing import NamedTuple
+
+from foveate.imaging.decoders import SUFFIXES
+from foveate.imaging.pictures import is_image
+
+# Hidden folders are left out too. They hold trash and thumbnails on Linux and macOS.
+JUNK_FOLDERS = {b"@eadir", b"$recycle.bin", b"recycler", b"#recycle", b"@recycle", b"__macosx", b"lost+found"}
+JUNK_FOLDERS |= {b"system volume information", b"@__thumb", b"#snapshot"}
+JUNK_FOLDER_ENDINGS = (b".lrdata", b"/captureone/cache")
+# A photo manager's library keeps previews and edits beside the originals.
+LIBRARY_ENDINGS = (
+    b".photoslibrary",
+    b".photolibrary",
+    b".migratedphotolibrary",
+    b".aplibrary",
+    b".migratedaplibrary",
+    b"/iphoto library",
+    b".lrlibrary",
+    b".cocatalog",
+)
+ORIGINALS = (b"originals", b"masters")
+JUNK_FILE_STARTS = (b"._", b".trashed-")
+
+
+class Listing(NamedTuple):
+    """Paths are relative, with forward slashes."""
+
+    files: dict[bytes, tuple[int, int, int]]
+    """Each one's size, modification time and change time."""
+    unreadable: dict[bytes, str]
+    """Folders and files that could not be looked at, and why."""
+
+
+def walk(root: Path, index: Path | None = None) -> Listing:
+    """Every regular file, following links. A folder reached twice is listed once, by its real name if it can."""
+    listing = Listing({}, {})
+    # Not by inode: network drives may give every folder the same one.
+    seen = {os.path.realpath(os.fsencode(index))} if index else set()
+    folders = deque([(os.fsencode(root), b"")])
+    while folders:
+        folder, prefix = folders.popleft()
+        try:
+            if (place := os.path.realpath(folder)) in seen:
+                continue
+            seen.add(place)
+            with os.scandir(folder) as entries:
+                inner = [entry for entry in entries if _note(entry, prefix, listing) and not _is_junk(entry.path)]
+        except OSError as error:
+            listing.unreadable[prefix.rstrip(b"/")] = error.strerror or str(error)
+            continue
+        for entry in sorted(inner, key=lambda entry: entry.name):
+            (folders.append if entry.is_symlink() else folders.appendleft)((entry.path, prefix + entry.name + b"/"))
+    return listing
+
+
+def image_files(folder: Path) -> list[Path]:
+    """The files whose content or suffix says that they are images, in order."""
+    files = (folder / os.fsdecode(path) for path in sorted(walk(folder).files))
+    return [file for file in files if file.suffix.lower() in SUFFIXES or is_image(file)]
+
+
+def _note(entry: os.DirEntry[bytes], prefix: bytes, listing: Listing) -> bool:
+    """Record a file. True for a folder."""
+    name = entry.name
+    try:
+        found = entry.stat()
+    except OSError as error:
+        # A file that has just gone, or a link that leads nowhere, is simply not there.
+        if not isinstance(error, FileNotFoundError) and not entry.is_symlink():
+            listing.unreadable[prefix + name] = error.strerror or str(error)
+        return False
+    if stat.S_ISREG(found.st_mode):
+        if not name.startswith(JUNK_FILE_STARTS):
+            listing.files[prefix + name] = found.st_size, found.st_mtime_ns, found.st_ctime_ns
+        return False
+    return stat.S_ISDIR(found.st_mode)
+
+
+def _is_junk(folder: bytes) -> bool:
+    path = folder.lower().replace(os.fsencode(os.sep), b"/")
+    parent, _, name = path.rpartition(b"/")
+    if parent.endswith(LIBRARY_ENDINGS):
+        return name not in ORIGINALS
+    return name.startswith(b".") or name in JUNK_FOLDERS or path.endswith(JUNK_FOLDER_ENDINGS)

@@ -1,0 +1,107 @@
+"""The default model: learned features, attended to in the order of their saliency-weighted novelty."""
+
+from typing import Annotated, ClassVar, Literal
+
+import cv2
+import numpy as np
+from pydantic import Field
+
+from foveate.core.arrays import Array, unit
+from foveate.core.boxes import Box
+from foveate.core.errors import ModelError
+from foveate.core.model import Picture
+from foveate.core.parameters import parameters
+from foveate.core.scanpath import Scanpath
+from foveate.imaging.grids import coverage, figure_weights, grid_size
+from foveate.models.networks.network import PATCH, Network, network, provider_for
+from foveate.models.saliency import saliency_map
+from foveate.models.wta import fire_times, likeness_winners
+
+# Dull places still hold things that people look for.
+DULLEST = 0.3
+# Turns a winner's gain into a drive. The root keeps late, small gains above the firing threshold.
+DRIVE = 400
+FOCUS_CONTEXT = 2.0
+FOCUS_PATCHES = 144
+
+
+@parameters(ModelError)
+class Dinov2:
+    """DINOv2-small patches, gathered into tokens by inhibition of likeness."""
+
+    size: Annotated[int, Field(ge=56, le=896)] = 308
+    """An image is seen with about size × size pixels, its aspect kept."""
+    tokens: Annotated[int, Field(ge=1, le=254)] = 32
+    """The most FOAs in an image."""
+    precision: Literal["int8", "fp32"] = "int8"
+    """Arithmetic of the network's linear layers. Use fp32 on a GPU."""
+    weights: str | None = None
+    """A folder that holds model.safetensors. By default FOVEATE_WEIGHTS, or else a download."""
+    device: str = "cpu"
+    """An ONNX Runtime provider, such as cuda or coreml."""
+
+    patch: ClassVar[int] = PATCH
+    whitening: ClassVar[float] = 0.25
+    min_score: ClassVar[float] = 0.45
+    version: ClassVar[int] = 1
+    incidental: ClassVar[tuple[str, ...]] = ("weights", "device")
+
+    def __post_init__(self) -> None:
+        if self.device != "cpu":
+            provider_for(self.device)
+
+    def scanpath(self, picture: Picture) -> Scanpath:
+        pixels = picture.view(grid_size(picture.size, (self.size / PATCH) ** 2, PATCH))
+        gist, grid = self._network().run(pixels)
+        rows, columns = grid.shape[:2]
+        patches = unit(grid.reshape(rows * columns, -1))
+        saliency = saliency_map(pixels)
+        interest = cv2.resize(saliency, (columns, rows)).ravel()
+        interest = np.sqrt(interest / max(float(interest.mean()), 1e-9)) + DULLEST
+        likeness = np.maximum(patches @ patches.T, 0) ** 2
+        winners, gains = likeness_winners(likeness, interest / interest.sum(), self.tokens)
+        fire_ms = fire_times(DRIVE * np.sqrt(gains))
+        winners = winners[: len(fire_ms)]
+        regions = likeness[winners].argmax(axis=0)
+        regions[winners] = np.arange(len(winners))
+        members = regions == np.arange(len(winners))[:, None]
+        cell = np.divide(picture.size, (columns, rows))
+        foas = Scanpath(
+            size=picture.size,
+            fire_ms=fire_ms,
+            centres=(np.column_stack([winners % columns, winners // columns]) + 0.5) * cell,
+            extents=np.array([cv2.boundingRect(mask) for mask in members.view(np.uint8).reshape(-1, rows, columns)])
+            * np.tile(cell, 2),
+            descriptors=_compact(members.astype(np.float32) @ patches),
+            regions=regions.reshape(rows, columns),
+            saliency=saliency,
+        )
+        return foas.with_gist(_compact(gist))
+
+    def focus(self, picture: Picture, box: Box, whole: Scanpath) -> Scanpath:
+        """One token for the thing: how it looked in the whole picture, plus a closer look with some context."""
+        assert whole.regions is not None
+        regions = whole.regions.ravel()
+        inside = np.bincount(regions, coverage(whole.regions.shape, Box(0, 0, *whole.size), box).ravel(), len(whole))
+        purity = inside / np.maximum(np.bincount(regions, minlength=len(whole)), 1)
+        from_afar = unit((inside * purity) @ unit(whole.descriptors))
+        frame = box.grown(FOCUS_CONTEXT).clipped(picture.size)
+        grid = self.grid(picture.view(grid_size(frame[2:], FOCUS_PATCHES, PATCH), frame))
+        close_up = unit(np.tensordot(figure_weights(grid, coverage(grid.shape, frame, box)), grid, 2))
+        descriptors = _compact(from_afar + close_up)[None]
+        return Scanpath(picture.size, fire_times([DRIVE]), np.array([box.centre]), np.array([box]), descriptors)
+
+    def vectors(self, descriptors: Array) -> Array:
+        return unit(descriptors)
+
+    def grid(self, pixels: Array) -> Array:
+        return unit(self._network().run(pixels)[1])
+
+    def _network(self) -> Network:
+        return network(self.weights, self.precision, self.device)
+
+
+def _compact(vectors: Array) -> Array:
+    """Only a descriptor's direction counts, so each is stretched to fill a byte a value."""
+    codes: Array = np.round(vectors * (127 / np.abs(vectors).max(axis=-1, keepdims=True))).astype(np.int8)
+    return codes

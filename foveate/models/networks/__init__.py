@@ -1,0 +1,1 @@
+"""Pretrained networks, as ONNX graphs built from their published weights."""

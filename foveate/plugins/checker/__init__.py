@@ -1,0 +1,1 @@
+"""Checking a plug-in against its contract."""

@@ -1,0 +1,1 @@
+"""A scenario's images, truth and cases."""

@@ -1,0 +1,253 @@
+"""A scenario's images, truth and cases, all checked before any work starts."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from foveate.core.boxes import Box, Size, checked_box
+from foveate.core.errors import InputError, unknown
+from foveate.demo.composing import compose_demo
+from foveate.formats.spelling import folded
+from foveate.formats.tables import read_table
+from foveate.imaging.pictures import open_picture
+from foveate.imaging.unreadable import UnreadableImageError
+from foveate.imaging.walking import image_files
+from foveate.scenarios.data import truth as truths
+from foveate.scenarios.data.displays import CUE, compose_displays
+from foveate.scenarios.data.truth import Images, Truth
+from foveate.scenarios.spec.plan import Plan
+from foveate.scenarios.spec.schema import DemoSource, DisplaysSource, QueryEntry, TrialEntry, validated
+from foveate.scenarios.spec.yaml_file import Document
+
+SOURCES = ("demo", "displays")
+
+
+class Case(NamedTuple):
+    """One query, trial or image to view. Names are relative to the images' folder, or absolute."""
+
+    image: str
+    source: str | None = None
+    """In a trial, the image that shows the target."""
+    box: Box | None = None
+    """The query's box, or the target's box in `source`."""
+    label: str = ""
+    targets: tuple[Box, ...] = ()
+    group: str | None = None
+
+    def __str__(self) -> str:
+        return self.image + (f" for {self.source}" if self.source else "") + (f" [{self.box}]" if self.box else "")
+
+
+@dataclass
+class Dataset:
+    images: Images
+    truth: Truth
+    cases: list[Case] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """What was left out, and why."""
+
+    def files(self) -> list[str]:
+        named = (name for case in self.cases for name in (case.image, case.source) if name)
+        return list(dict.fromkeys([*self.images.names, *named]))
+
+    def digest(self) -> str:
+        """Of every image's content, the truth and the cases."""
+        total = hashlib.sha256(repr((self.truth.labelled, self.truth.gazes, self.cases)).encode())
+        for name in self.files():
+            with (self.images.folder / name).open("rb") as file:
+                total.update(ascii(name).encode() + hashlib.file_digest(file, "sha256").digest())
+        return total.hexdigest()
+
+
+def load_dataset(plan: Plan) -> Dataset:
+    scenario = plan.scenario
+    data = _images(plan)
+    if scenario.truth:
+        with _blamed(plan.document, "truth"):
+            data.truth, data.cases = _truth(plan, scenario.truth, data.images), []
+    data.notes += data.truth.unmatched
+    reader = _CaseReader(plan, data)
+    if scenario.task == "search":
+        data.cases = reader.queries()
+    elif scenario.task == "explore":
+        data.cases = reader.trials()
+    else:
+        data.cases = reader.viewings()
+    if not data.cases:
+        raise plan.document.mistake([], f"there is nothing to score. {' '.join(data.notes[:1])}")
+    return data
+
+
+def _images(plan: Plan) -> Dataset:
+    document, given = plan.document, plan.scenario.images
+    if isinstance(given, str) and given not in SOURCES:
+        folder = plan.path(given)
+        if not folder.is_dir():
+            raise document.mistake(["images"], f"there is no folder {folder}. Built-in sources: {', '.join(SOURCES)}")
+        if not (files := image_files(folder)):
+            raise document.mistake(["images"], f"there are no images in {folder}")
+        return Dataset(Images(folder, files), Truth())
+    if isinstance(given, str) and plan.path(given).is_dir():
+        raise document.mistake(
+            ["images"], f"write ./{given} for the folder, or {{source: {given}}} for the built-in one"
+        )
+    given = given if isinstance(given, dict) else {"source": given}
+    if given.get("source") not in SOURCES:
+        raise document.mistake(["images", "source"], unknown("source", given.get("source"), SOURCES))
+    truth = Truth()
+    if given["source"] == "demo":
+        source = validated(DemoSource, given, document, ("images",))
+        folder, things = compose_demo(None, source.count, source.seed)
+        for thing in things:
+            truth.add(
+                *((thing.label, thing.file, thing.box) if source.labels == "things" else (thing.ground, thing.file))
+            )
+        return Dataset(Images(folder.resolve(), image_files(folder.resolve())), truth)
+    folder, displays, cue = compose_displays(validated(DisplaysSource, given, document, ("images",)))
+    cases = [Case(d.file, CUE, cue, d.search, (d.target,), f"{d.search} {d.set_size}") for d in displays]
+    for display in displays:
+        truth.add(display.search, display.file)
+    return Dataset(Images(folder.resolve(), image_files(folder.resolve())), truth, cases)
+
+
+def _truth(plan: Plan, written: str, images: Images) -> Truth:
+    file = plan.path(written)
+    if written == "folders":
+        truth = truths.from_folders(images)
+    elif file.suffix.lower() == ".json":
+        truth = truths.from_coco(file, images)
+    else:
+        truth = (truths.from_fixations if plan.scenario.task == "scanpath" else truths.from_labels)(file, images)
+    if not truth.labelled and not truth.gazes:
+        raise InputError(f"the truth fits no image in {images.folder}. {' '.join(truth.unmatched[:1])}")
+    return truth
+
+
+class _CaseReader:
+    def __init__(self, plan: Plan, data: Dataset) -> None:
+        self._plan, self._data, self._labelled = plan, data, data.truth.labelled
+        self._size = cache(self._measure)
+
+    def queries(self) -> list[Case]:
+        document, given = self._plan.document, self._plan.scenario.queries
+        if not self._labelled:
+            raise document.mistake(["truth"], "a search needs `truth`: a labels CSV, COCO JSON, or `folders`")
+        cases = []
+        if given == "all":
+            for label, files in self._labelled.items():
+                cases += [
+                    Case(name, box=self._largest(name, boxes), label=label)
+                    for name, boxes in files.items()
+                    if self._usable(name)
+                ]
+        elif isinstance(given, list):
+            for place, item in enumerate(given):
+                entry = validated(
+                    QueryEntry, {"file": item} if isinstance(item, str) else item, document, ("queries", place)
+                )
+                with _blamed(document, "queries", place):
+                    cases.append(self._query(entry, self._plan.folder))
+        else:
+            with _blamed(document, "queries"):
+                file = self._plan.path(str(given))
+                for row in read_table(file, ["file"]):
+                    entry = QueryEntry(file=row.file(), label=row.cells.get("label") or None, box=row.box())  # type: ignore[arg-type]
+                    with _blamed(Document(row.place)):
+                        cases.append(self._query(entry, file.parent))
+        lonely = [case for case in cases if self._labelled[case.label].keys() <= {case.image}]
+        self._data.notes += [
+            f"the query {case} is not scored: no other image is labelled {case.label}" for case in lonely
+        ]
+        return [case for case in cases if not self._labelled[case.label].keys() <= {case.image}]
+
+    def trials(self) -> list[Case]:
+        document, given = self._plan.document, self._plan.scenario.trials
+        if given is None:
+            if cases := self._data.cases or list(self._trials_from_truth()):
+                return cases
+            raise document.mistake(["trials"], "the task explore needs `trials`, or a truth with boxes")
+        beside, key = self._plan.folder, ("trials",)
+        if isinstance(given, str):
+            with _blamed(document, "trials"):
+                file = self._plan.path(given)
+                given, beside = truths.read_json(file), file.parent
+        if not isinstance(given, list):
+            raise document.mistake(key, "trials must be a list")
+        cases = []
+        for place, item in enumerate(given):
+            with _blamed(document, *key, place), _blamed(Document(f"trial {place + 1}")):
+                trial = validated(TrialEntry, item, Document(""))
+                source = trial.source and self._image(trial.source, beside)
+                if trial.box and not source:
+                    raise InputError("a box needs its `source` image")
+                box = trial.box and checked_box(trial.box, self._size(source))
+                scene = self._image(trial.scene, beside)
+                targets = tuple(self._data.images.true_box(scene, target) for target in trial.targets)
+                cases.append(Case(scene, source, box, "", targets, trial.group))
+        return cases
+
+    def viewings(self) -> list[Case]:
+        if self._data.cases:
+            return [case._replace(source=None, box=None) for case in self._data.cases]
+        boxes = self._labelled.values()
+        names = self._data.truth.gazes or self._data.images.names
+        return [
+            Case(name, targets=tuple(box for files in boxes for box in files.get(name, [])))
+            for name in names
+            if self._usable(name)
+        ]
+
+    def _trials_from_truth(self) -> Iterator[Case]:
+        """Each label's first image is the source, and its others are the scenes."""
+        for label, files in self._labelled.items():
+            boxed = [(name, boxes) for name, boxes in files.items() if boxes and self._usable(name)]
+            for name, boxes in boxed[1:]:
+                yield Case(name, boxed[0][0], self._largest(*boxed[0]), label, tuple(boxes), label)
+
+    def _query(self, entry: QueryEntry, beside: Path) -> Case:
+        name = self._image(entry.file, beside)
+        labels = (
+            [folded(entry.label)]
+            if entry.label
+            else [label for label, files in self._labelled.items() if name in files]
+        )
+        if len(labels) != 1:
+            raise InputError(f"give {entry.file} a label: the truth has {len(labels)} for it")
+        if labels[0] not in self._labelled:
+            raise InputError(unknown("label", entry.label, self._labelled))
+        return Case(name, box=entry.box and checked_box(entry.box, self._size(name)), label=labels[0])
+
+    def _image(self, written: str, beside: Path) -> str:
+        outside = (beside / written.replace("\\", "/")).resolve()
+        if not (name := self._data.images.find(written, beside) or (outside.is_file() and str(outside))):
+            raise InputError(f"there is no image {written} in {self._data.images.folder}")
+        self._size(name)
+        return name
+
+    def _measure(self, name: str) -> Size:
+        """It decodes too, so that a damaged file is met now and not midway through the run."""
+        (photo := open_picture(self._data.images.folder / name)).view((8, 8))
+        return photo.size
+
+    def _usable(self, name: str) -> bool:
+        try:
+            self._size(name)
+        except UnreadableImageError as error:
+            self._data.notes.append(f"{name} is not scored: {error.reason}")
+            return False
+        return True
+
+    def _largest(self, name: str, boxes: list[Box]) -> Box | None:
+        return max(boxes, key=lambda box: box.area).clipped(self._size(name)) if boxes else None
+
+
+@contextmanager
+def _blamed(document: Document, *key: str | int) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise document.mistake(key, str(error).removeprefix(": ")) from error

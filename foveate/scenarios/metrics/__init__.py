@@ -1,0 +1,1 @@
+"""Scoring cases, and pooling their scores."""

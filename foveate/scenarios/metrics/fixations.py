@@ -1,0 +1,128 @@
+"""Running and scoring one exploration or one scanpath."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from foveate.agents.explore.finds import Fixation
+from foveate.agents.search.emission import emission_times
+from foveate.collection.exploring.run import explore
+from foveate.collection.exploring.viewing import scanpath
+from foveate.core.arrays import Array
+from foveate.core.boxes import Box, Size
+from foveate.imaging.pictures import open_picture
+from foveate.plugins.registry import resolve
+from foveate.scenarios.metrics.records import Record, Task, average_precision
+
+FOUND_OVERLAP = 0.3
+SCORE_BINS = np.linspace(0, 1, 21)
+GREY_BAND = 16
+SEQUENCE_GRID = 5
+Point = tuple[float, float]
+
+
+def run_trial(folder: Path, task: Task) -> Record:
+    case, targets = task.case, task.case.targets
+    options: Any = task.options | {"seed": task.seed, "trace": task.traced}
+    options["top"] = 10**9 if options["top"] == "all" else options["top"]
+    found = explore(folder / case.image, folder / case.source if case.source else None, case.box, **options)
+    record = Record(trace=[event.as_dict() | {"image": case.image} for event in found.trace])
+    pointed = found.target if case.source == case.image else None
+    finds = [find for find in found.hits if not pointed or find.box.overlap(pointed) < FOUND_OVERLAP]
+    missing, correct = list(targets), []
+    for find in finds:
+        nearest = max(missing, key=find.box.overlap, default=None)
+        correct.append(nearest is not None and find.box.overlap(nearest) >= FOUND_OVERLAP)
+        if nearest and correct[-1]:
+            missing.remove(nearest)
+    if case.source and targets:
+        record.add("ap", average_precision(correct, len(targets)))
+        best = max(map(finds[0].box.overlap, targets)) if finds else 0
+        record.add("success", (best > np.arange(20) / 20).mean())
+        accepted = sum(right and find.accepted for right, find in zip(correct, finds, strict=True))
+        record.metrics["targets_accepted"] = accepted, len(targets)
+    elif case.source:
+        record.add("false_alarm", any(find.accepted for find in finds))
+    record.add("fixations", len(found.fixations))
+    visits = [fixation for fixation in found.fixations if not (pointed and pointed.holds(fixation.x, fixation.y))]
+    _score_visits(record, [(visit.x, visit.y) for visit in visits], targets)
+    if case.source:
+        _score_recognition(record, visits, targets)
+    record.hits = [(case.image, round(f.score, 6), f.box, right) for f, right in zip(finds, correct, strict=True)]
+    record.fixations = [(round(f.x, 1), round(f.y, 1), f.time_ms, round(f.score, 4)) for f in found.fixations]
+    record.group = case.group or f"grey {_grey_band(folder / case.image)}"
+    return record
+
+
+def run_viewing(folder: Path, task: Task) -> Record:
+    path = scanpath(folder / task.case.image, task.options["model"])
+    times = emission_times(resolve("emission", task.options["emission"]), [path], [task.seed])[0][path.has_gist :]
+    fired = sorted((float(time), foa.x, foa.y) for time, foa in zip(times, path.foas, strict=True) if time < np.inf)
+    points = [(x, y) for _, x, y in fired]
+    record = Record(fixations=[(round(x, 1), round(y, 1), round(time, 2), None) for time, x, y in fired])
+    if task.gazes and path.saliency is not None:
+        auc, nss = saliency_scores(path.saliency, path.size, [point for gaze in task.gazes for point in gaze])
+        record.add("auc", auc)
+        record.add("nss", nss)
+    if task.gazes:
+        record.add("sequence", float(np.mean([sequence_likeness(points, gaze, path.size) for gaze in task.gazes])))
+    _score_visits(record, points, task.case.targets)
+    record.add("foas", len(points))
+    if fired:
+        record.add("first_fire_ms", fired[0][0])
+    record.group = task.case.group
+    return record
+
+
+def saliency_scores(saliency: Array, size: Size, points: Sequence[Point]) -> tuple[float, float]:
+    """AUC against every pixel, and normalised scanpath saliency."""
+    full = cv2.resize(saliency.astype(np.float32), size)
+    x, y = np.clip(points, 0, np.subtract(size, 1)).astype(int).T
+    everywhere, fixated = np.sort(full, axis=None), full[y, x]
+    below = everywhere.searchsorted(fixated, "left") + everywhere.searchsorted(fixated, "right")
+    return float(below.mean() / 2 / full.size), float((fixated.mean() - full.mean()) / (full.std() or 1))
+
+
+def sequence_likeness(ours: Sequence[Point], theirs: Sequence[Point], size: Size) -> float:
+    """One minus the edit distance between the cells of a 5×5 grid that each visits, ours cut to their length."""
+
+    def cells(points: Sequence[Point]) -> list[list[int]]:
+        return [
+            (np.divide(point, size) * SEQUENCE_GRID).clip(0, SEQUENCE_GRID - 1).astype(int).tolist() for point in points
+        ]
+
+    wanted, distances = cells(theirs), list(range(len(theirs) + 1))
+    for row, cell in enumerate(cells(ours[: len(theirs)]), 1):
+        previous, distances = distances, [row]
+        for column, other in enumerate(wanted):
+            distances.append(min(previous[column] + (cell != other), previous[column + 1] + 1, distances[-1] + 1))
+    return 1 - distances[-1] / len(theirs)
+
+
+def _score_visits(record: Record, points: Sequence[Point], targets: Sequence[Box]) -> None:
+    if not targets:
+        return
+    on = np.array([[target.holds(*point) for target in targets] for point in points], bool).reshape(-1, len(targets))
+    record.metrics["targets_fixated"] = int(on.any(axis=0).sum()), len(targets)
+    record.metrics["visits_on_target"] = int(on.any(axis=1).sum()), len(points)
+    record.add("first_on_target", bool(on[:1].any()))
+    if on.any():
+        record.add("fixations_to_target", int(on.any(axis=1).argmax()) + 1)
+    record.curves["found"] = np.maximum.accumulate(on, axis=0).mean(axis=1).tolist() or [0.0]
+
+
+def _score_recognition(record: Record, visits: Sequence[Fixation], targets: Sequence[Box]) -> None:
+    for visit in visits:
+        on_target = any(target.holds(visit.x, visit.y) for target in targets)
+        record.add("visit_score", visit.score)
+        record.add("score_on_target" if on_target else "score_off_target", visit.score)
+        record.add("recognition_error", visit.accepted != on_target)
+    record.curves["scores"] = np.histogram(np.clip([visit.score for visit in visits], 0, 1), SCORE_BINS)[0].tolist()
+
+
+def _grey_band(file: Path) -> int:
+    grey = cv2.cvtColor(open_picture(file).view((32, 32)), cv2.COLOR_RGB2GRAY).mean()
+    return int(grey // GREY_BAND * GREY_BAND + GREY_BAND // 2)

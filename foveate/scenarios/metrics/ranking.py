@@ -1,0 +1,88 @@
+"""Running one query, and scoring its ranking against the truth."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from foveate.collection.collection import Collection
+from foveate.core.arrays import Array
+from foveate.core.boxes import Box
+from foveate.core.results import Hit
+from foveate.scenarios.metrics.records import Record, Task, average_precision
+
+DEPTH = 100
+SMALL = 0.05
+BOXED_WITHIN, BOXED_OVERLAP = 10, 0.5
+EARLY = 3
+FALSE_RATES = np.linspace(0, 1, 101)
+
+
+def run_query(photos: Collection, task: Task) -> Record:
+    case, options, relevant = task.case, dict(task.options), task.relevant
+    del options["model"]
+    top = task.images if options["top"] == "all" else options["top"]
+    options |= {"top": top + 1, "seed": task.seed, "trace": task.traced, "history": True}
+    result = photos.search(photos.folder / case.image, case.box, **options)
+    start = len(os.path.join(photos.folder, ""))
+
+    def name(path: Path) -> str:
+        return str(path)[start:].replace(os.sep, "/")
+
+    hits = [(file, hit) for hit in result.hits if (file := name(hit.path)) != case.image][:top]
+    correct = [file in relevant for file, _ in hits]
+    others = task.images - len(relevant) - (not os.path.isabs(case.image))
+    record = Record(trace=[event.as_dict() for event in result.trace])
+    record.add("map", average_precision(correct[:DEPTH], min(len(relevant), DEPTH)))
+    for k in (depth for depth in task.depths if depth <= top):
+        record.add(f"precision@{k}", sum(correct[:k]) / k)
+        record.add(f"recall@{k}", sum(correct[:k]) / len(relevant))
+    if others:
+        false, true = roc(correct, [hit.score for _, hit in hits], len(relevant), others)
+        record.add("auc", float(np.trapezoid(true, false)))
+        record.curves["roc"] = np.interp(FALSE_RATES + 1e-9, false, true).round(4).tolist()
+    if case.box:
+        _score_boxes(record, hits, relevant, task.small)
+    _score_verdicts(record, [hit for _, hit in hits], correct)
+    record.add("woken", result.stats.agents_woken / task.images)
+    for stat in ("tokens_emitted", "tokens_delayed", "virtual_ms"):
+        record.add(stat, getattr(result.stats, stat))
+    # A file is the same object at every moment, and looking it up by identity is many times faster than by path.
+    names = {key: name(path) for key, path in {id(path): path for m in result.history for path in m.paths}.items()}
+    for moment in result.history:
+        then = [file in relevant for path in moment.paths if (file := names[id(path)]) != case.image][: min(top, DEPTH)]
+        record.history.append(
+            (moment.virtual_ms, moment.tokens_emitted, average_precision(then, min(len(relevant), DEPTH)))
+        )
+    record.history.append((result.stats.virtual_ms, result.stats.tokens_emitted, record.metrics["map"][0]))
+    record.hits = [(file, round(hit.score, 6), hit.box, file in relevant) for file, hit in hits]
+    return record
+
+
+def roc(correct: Sequence[bool], scores: Sequence[float], positives: int, negatives: int) -> tuple[Array, Array]:
+    """False and true positive rates down a ranking. Ties, and all the images that are not listed, are one step."""
+    last_of_tie = np.diff(scores, append=-np.inf) != 0
+    true = np.cumsum(correct)[last_of_tie]
+    false = np.flatnonzero(last_of_tie) + 1 - true
+    return np.concatenate([[0], false / negatives, [1]]), np.concatenate([[0], true / positives, [1]])
+
+
+def _score_boxes(
+    record: Record, hits: Sequence[tuple[str, Hit]], relevant: Mapping[str, Sequence[Box]], small: set[str]
+) -> None:
+    if small:
+        rest = [file in small for file, _ in hits[:DEPTH] if file in small or file not in relevant]
+        record.add("map_small", average_precision(rest, min(len(small), DEPTH)))
+    for file, hit in hits[:BOXED_WITHIN]:
+        if relevant.get(file):
+            record.add("boxed", hit.box is not None and max(map(hit.box.overlap, relevant[file])) >= BOXED_OVERLAP)
+
+
+def _score_verdicts(record: Record, hits: Sequence[Any], correct: Sequence[bool]) -> None:
+    for hit, right in zip(hits, correct, strict=True):
+        if hit.similar is not None:
+            record.add("judged_similar_if_relevant" if right else "judged_similar_if_not", hit.similar)
+            record.add("decided_after_3", hit.foas_heard <= EARLY)
+            record.add("foas_heard", hit.foas_heard)

@@ -1,0 +1,50 @@
+"""One unit of a study's work, and what comes of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from foveate.core.boxes import Box
+from foveate.scenarios.data.dataset import Case
+
+
+@dataclass(frozen=True)
+class Task:
+    kind: str
+    case: Case
+    options: dict[str, Any]
+    identities: dict[str, Any]
+    seed: int
+    traced: bool
+    images: int
+    """The size of the collection."""
+    depths: list[int]
+    relevant: dict[str, list[Box]]
+    small: set[str]
+    """The relevant images in which the thing is small."""
+    gazes: list[list[tuple[float, float]]]
+
+
+@dataclass
+class Record:
+    metrics: dict[str, tuple[float, int]] = field(default_factory=dict)
+    """A sum and a count each, so that a share of hits or visits pools over cases."""
+    curves: dict[str, list[float]] = field(default_factory=dict)
+    history: list[tuple[float, int, float]] = field(default_factory=list)
+    """Virtual time, tokens heard, and the average precision then."""
+    hits: list[tuple[str, float, Box | None, bool]] = field(default_factory=list)
+    """File, score, box, and whether it is right."""
+    fixations: list[tuple[float, float, float, float | None]] = field(default_factory=list)
+    """x, y, time and score."""
+    trace: list[dict[str, Any]] = field(default_factory=list)
+    group: str | None = None
+    wall_ms: float = 0
+
+    def add(self, metric: str, value: float) -> None:
+        total, count = self.metrics.get(metric, (0.0, 0))
+        self.metrics[metric] = total + float(value), count + 1
+
+
+def average_precision(correct: Sequence[bool], relevant: int) -> float:
+    ranks = [rank for rank, right in enumerate(correct, 1) if right]
+    return sum(found / rank for found, rank in enumerate(ranks, 1)) / relevant

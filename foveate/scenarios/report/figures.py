@@ -1,0 +1,204 @@
+"""A study's curves, as SVG."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from itertools import cycle
+from typing import Any, NamedTuple
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+from matplotlib.ticker import LogFormatter, MaxNLocator
+
+from foveate.formats.pages import readable
+from foveate.scenarios.metrics.fixations import SCORE_BINS
+from foveate.scenarios.metrics.ranking import FALSE_RATES
+from foveate.scenarios.report.summary import Tally
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
+STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "foveate",
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.prop_cycle": cycler(linestyle=["-", "--"]) * cycler(color=COLOURS),
+}
+MOST_LINES, MOST_CATEGORIES, MOST_RASTER_ROWS = 16, 12, 60
+AXES = {
+    "tokens_heard": ("Quality against tokens heard", "tokens heard", "mean average precision"),
+    "virtual_ms": ("Quality against virtual time", "virtual time (ms)", "mean average precision"),
+    "fixations": ("Targets found against fixations", "fixations", "share of targets fixated"),
+}
+GROUPED = ("fixations_to_target", "first_on_target", "score_on_target", "score_off_target")
+
+
+class Drawn(NamedTuple):
+    name: str
+    title: str
+    svg: bytes
+
+
+def draw_figures(
+    summary: dict[str, Any], tallies: Sequence[Tally], headline: str, trace: list[dict[str, Any]]
+) -> list[Drawn]:
+    configurations, tallies = summary["configurations"][:MOST_LINES], tallies[:MOST_LINES]
+    with mpl.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # The reader's own fonts draw the text.
+        figures = [
+            *_comparison(configurations, headline),
+            *_step_curves(configurations),
+            *_roc(configurations, tallies),
+            *_scores(configurations, tallies),
+            *_by_group(configurations),
+            *_raster(trace),
+        ]
+        return [Drawn(name, title, _svg(figure)) for name, title, figure in figures]
+
+
+Figures = Iterator[tuple[str, str, Figure]]
+
+
+def _comparison(configurations: list[Any], metric: str) -> Figures:
+    shown = [each for each in configurations if metric in each["metrics"]]
+    figure, axes = _canvas(metric, "", height=1 + 0.3 * len(shown))
+    for row, (each, colour) in enumerate(zip(shown, cycle(COLOURS))):
+        estimate = each["metrics"][metric]
+        axes.plot([estimate["low"], estimate["high"]], [row, row], "-", color=colour)
+        axes.plot(estimate["mean"], row, "o", color=colour)
+    axes.set_yticks(range(len(shown)), [_label(each["label"]) for each in shown])
+    axes.set_ylim(len(shown) - 0.5, -0.5)
+    yield "comparison", f"{metric}, with 95% intervals", figure
+
+
+def _step_curves(configurations: list[Any]) -> Figures:
+    for axis, (title, across, up) in AXES.items():
+        curves = [
+            (each["label"], np.array(each["curves"][axis])) for each in configurations if each["curves"].get(axis)
+        ]
+        if curves:
+            figure, axes = _canvas(across, up)
+            end = max(points[-1, 0] for _, points in curves) * 1.1
+            lines = [axes.step([*p[:, 0], end], [*p[:, 1], p[-1, 1]], where="post")[0] for _, p in curves]
+            if axis != "virtual_ms":
+                axes.set_xscale("log")
+                axes.xaxis.set_major_formatter("{x:,.0f}")
+                axes.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1.5, 0.5)))
+            axes.set_ylim(bottom=0)
+            _legend(figure, lines, [label for label, _ in curves])
+            yield axis.replace("_", "-"), title, figure
+
+
+def _roc(configurations: list[Any], tallies: Sequence[Tally]) -> Figures:
+    counts = {key[1]: count for key, (_, count) in tallies[0].curves.items() if key[0] == "roc"}
+    if not counts:
+        return
+    categories = sorted(sorted(counts, key=lambda label: -counts[label])[:MOST_CATEGORIES])
+    columns = min(len(categories), 4 if len(categories) > 6 or len(categories) == 4 else 3)
+    rows = -(-len(categories) // columns)
+    figure = Figure((6.4, 1 + rows * min(5.6 / columns, 2.4)), layout="constrained")
+    for place, category in enumerate(categories):
+        axes = figure.add_subplot(rows, columns, place + 1, title=_label(category), xlim=(0, 1), ylim=(0, 1.02))
+        lines = [axes.plot(FALSE_RATES, each.curve("roc", category))[0] for each in tallies]
+        axes.plot([0, 1], [0, 1], ":", color="#bbbbbb")
+        axes.set(xlabel="false positive rate", ylabel="true positive rate", xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+        axes.label_outer()
+    _legend(figure, lines, [each["label"] for each in configurations])
+    yield (
+        "roc",
+        "ROC by category" + (f" (the {MOST_CATEGORIES} most queried)" if len(counts) > len(categories) else ""),
+        figure,
+    )
+
+
+def _scores(configurations: list[Any], tallies: Sequence[Tally]) -> Figures:
+    if ("scores",) in tallies[0].curves:
+        figure, axes = _canvas("recognition score", "share of visits")
+        centres = (SCORE_BINS[1:] + SCORE_BINS[:-1]) / 2
+        lines = [axes.plot(centres, (n := each.curve("scores")) / (n.sum() or 1), marker=".")[0] for each in tallies]
+        _legend(figure, lines, [each["label"] for each in configurations])
+        yield "scores", "Scores of the places visited", figure
+
+
+def _by_group(configurations: list[Any]) -> Figures:
+    """Groups such as `conjunction 16` or `grey 72` make a panel for each word, along the numbers."""
+    parts = {group: found for group in configurations[0]["groups"] if (found := re.fullmatch(r"(.+) (\d+)", group))}
+    panels = list(dict.fromkeys(found[1] for found in parts.values()))[:4]
+    for metric in GROUPED if len(parts) > len(panels) else ():
+        # Grey levels are for how scores bear a change of light, and set sizes for how long a search takes.
+        if metric not in configurations[0]["metrics"] or metric.startswith("score") != (panels == ["grey"]):
+            continue
+        figure = Figure((6.4, 3.2), layout="constrained")
+        for axes, panel in zip(figure.subplots(1, len(panels), sharey=True, squeeze=False)[0], panels, strict=True):
+            groups = sorted((int(found[2]), group) for group, found in parts.items() if found[1] == panel)
+            lines = []
+            for each in configurations:
+                points = [(x, *each["groups"][g][metric].values()) for x, g in groups if metric in each["groups"][g]]
+                x, mean, low, high = np.array(points).reshape(-1, 4).T
+                lines += axes.plot(x, mean, marker="o", markersize=3)
+                axes.fill_between(x, low, high, color=lines[-1].get_color(), alpha=0.12, linewidth=0)
+            axes.set(xlabel=_label(panel), ylabel=metric.replace("_", " "))
+            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+            axes.label_outer()
+        _legend(figure, lines, [each["label"] for each in configurations])
+        yield metric.replace("_", "-"), f"{metric.replace('_', ' ').capitalize()}, by group", figure
+
+
+def _raster(trace: list[dict[str, Any]]) -> Figures:
+    woken = [event["image"] for event in trace if event["kind"] == "wake"]
+    # From first to last, since it is the last to wake who are delayed.
+    rows = {name: row for row, name in enumerate(woken[:: len(woken) // MOST_RASTER_ROWS + 1])}
+    if not rows:
+        return
+    figure, axes = _canvas("virtual time (ms)", "agents, as they woke", height=1.6 + 0.06 * len(rows))
+    events = [(event, rows[event["image"]]) for event in trace if event["image"] in rows]
+
+    def of(kind: str) -> Any:
+        return (
+            np.array([(e["time_ms"], row, e.get("value", 0)) for e, row in events if e["kind"] == kind])
+            .reshape(-1, 3)
+            .T
+        )
+
+    time, row, length = of("delay")
+    delays = axes.hlines(row, time, time + length, color="#f4b183", linewidth=2.5, zorder=1)
+    time, row, cosine = of("emit")
+    spikes = axes.scatter(time, row, c=cosine, marker="|", s=16, linewidths=1.2, cmap="viridis_r", vmin=0, vmax=1)
+    wakes = axes.scatter(of("wake")[0], of("wake")[1], marker=">", s=8, color=COLOURS[0])
+    decisions = axes.scatter(of("decide")[0], of("decide")[1], marker="x", s=9, linewidths=0.7, color="black")
+    axes.invert_yaxis()
+    axes.set_yticks([])
+    figure.colorbar(spikes, ax=axes, label="cosine with the query", shrink=0.7)
+    _legend(figure, [wakes, spikes, delays, decisions], ["woke", "fired", "delayed", "decided"])
+    yield "raster", f"The first search: {len(rows)} of its {len(woken)} woken agents", figure
+
+
+def _canvas(across: str, up: str, height: float = 3.4) -> tuple[Figure, Axes]:
+    figure = Figure((6.4, height), layout="constrained")
+    return figure, figure.add_subplot(xlabel=across, ylabel=up)
+
+
+def _label(text: str) -> str:
+    return readable(text if len(text) <= 56 else f"{text[:27]}…{text[-28:]}")
+
+
+def _legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) -> None:
+    columns = max(min(80 // (max(map(len, labels)) + 6), 4), 1)
+    figure.set_figheight(figure.get_figheight() + 0.18 * (len(labels) // columns))
+    figure.legend(
+        handles, [_label(label) for label in labels], loc="outside lower center", ncols=columns, frameon=False
+    )
+
+
+def _svg(figure: Figure) -> bytes:
+    encoded = io.BytesIO()
+    # savefig would draw everything twice.
+    FigureCanvasSVG(figure).print_svg(encoded, metadata={"Date": None})  # type: ignore[no-untyped-call]
+    return encoded.getvalue()

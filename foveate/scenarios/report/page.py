@@ -1,0 +1,110 @@
+"""report.html: one file, with nothing to fetch."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from foveate.collection.collection import Collection
+from foveate.core.errors import InputError
+from foveate.formats.pages import data_uri, figure, render
+from foveate.scenarios.data.dataset import Case
+from foveate.scenarios.metrics.records import Record
+from foveate.scenarios.report.figures import draw_figures
+from foveate.scenarios.report.summary import Tally
+from foveate.scenarios.run.journal import Journal
+from foveate.scenarios.run.study import Study
+
+HEADLINES = ("map", "ap", "auc", "sequence", "first_on_target", "fixations", "foas")
+FIXATIONS_SHOWN = 20
+EXTREMES, HITS_SHOWN, PATH_SHOWN, THUMBNAIL = 3, 5, 10, 300
+
+
+def headline_metric(summary: dict[str, Any]) -> str:
+    return next(metric for metric in HEADLINES if any(metric in each["metrics"] for each in summary["configurations"]))
+
+
+def number(value: float, signed: bool = False) -> str:
+    return format(
+        value, ("+" if signed else "") + (".3f" if abs(value) < 10 else ".1f" if abs(value) < 1000 else ".0f")
+    )
+
+
+def write_report(study: Study, journal: Journal, tallies: list[Tally], summary: dict[str, Any]) -> None:
+    headline = headline_metric(summary)
+    lead = next(place for place, each in enumerate(summary["configurations"]) if headline in each["metrics"])
+    first = next(study.runs(study.plan.configurations[lead]))
+    totals, counts = tallies[lead].sums[headline]
+    scored = np.flatnonzero(counts)
+    values = totals[scored] / counts[scored]
+    order = np.argsort(-values, kind="stable")
+    extremes = {"Best": order[:EXTREMES], "Worst": order[EXTREMES:][::-1][:EXTREMES]}
+
+    def story(rank: int) -> tuple[Case, float, Any]:
+        place = int(scored[rank])
+        return study.data.cases[place], values[rank], _pictures(study, study.data.cases[place], records[rank])
+
+    records = {rank: journal.record(first.key, int(scored[rank])) for ranks in extremes.values() for rank in ranks}
+    # The photos are decoded while the curves are drawn.
+    with ThreadPoolExecutor(1) as thread:
+        told = {title: thread.map(story, ranks) for title, ranks in extremes.items()}
+        figures = draw_figures(summary, tallies, headline, journal.record(first.key, 0).trace)
+        for drawn in figures:
+            journal.output(f"figures/{drawn.name}.svg").write_bytes(drawn.svg)
+        stories = {title: list(each) for title, each in told.items()}
+    page = render(
+        "report.html",
+        "foveate.scenarios.report",
+        summary=summary,
+        metrics=list(dict.fromkeys(metric for each in summary["configurations"] for metric in each["metrics"])),
+        differences={
+            each["label"]: each["metrics"]
+            for each in summary["differences"]
+            if each["minus"] == first.configuration.label
+        },
+        figures=[(drawn, data_uri(drawn.svg, "image/svg+xml")) for drawn in figures],
+        headline=headline,
+        stories=stories,
+        notes=study.data.notes,
+        number=number,
+    )
+    journal.output("report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
+
+
+def _pictures(study: Study, case: Case, record: Record) -> list[tuple[dict[str, Any], str, bool | None]]:
+    """Each picture of a case, with its caption, and whether it is right."""
+    folder, own_box = study.data.images.folder, [case.box] if case.box else []
+    if study.scenario.task == "search":
+        truth = study.data.truth.labelled[case.label]
+        shown: list[tuple[str, Any, str, bool | None]] = [(case.image, own_box, "query", None)]
+        shown += [
+            (name, [box] if box else [], f"{score:.3f}", right) for name, score, box, right in record.hits[:HITS_SHOWN]
+        ]
+        return [
+            (
+                figure(folder / name, boxes, THUMBNAIL) | {"truth": truth.get(name, []), "path": _path(study, name)},
+                caption,
+                right,
+            )
+            for name, boxes, caption, right in shown
+        ]
+    finds = [box for _, _, box, _ in record.hits[: max(len(case.targets), 1)] if box]
+    scene = figure(folder / case.image, finds, 2 * THUMBNAIL) | {
+        "truth": case.targets,
+        "path": [f[:2] for f in record.fixations[:FIXATIONS_SHOWN]],
+    }
+    pictures: list[tuple[dict[str, Any], str, bool | None]] = [(scene, f"{len(record.fixations)} fixations", None)]
+    if case.source:
+        pictures.insert(0, (figure(folder / case.source, own_box, THUMBNAIL), "target", None))
+    for gaze in study.data.truth.gazes.get(case.image, [])[:2]:
+        pictures.append((figure(folder / case.image, [], THUMBNAIL) | {"path": gaze}, "a viewer", None))
+    return pictures
+
+
+def _path(study: Study, name: str) -> list[tuple[float, float]]:
+    try:
+        with Collection(study.data.images.folder, study.index, study.plan.configurations[0].options["model"]) as photos:
+            path = photos.scanpath(photos.folder / name)
+    except InputError:
+        return []
+    return [(foa.x, foa.y) for foa in path.foas[:PATH_SHOWN]]

@@ -1,0 +1,1 @@
+"""Running a plan's cases, and keeping their records."""

@@ -1,0 +1,94 @@
+"""A plan and its data: the runs that they make, and each run's tasks."""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import foveate
+from foveate.imaging.pictures import open_picture
+from foveate.imaging.unreadable import UnreadableImageError
+from foveate.scenarios.data.dataset import Dataset
+from foveate.scenarios.metrics.ranking import SMALL
+from foveate.scenarios.metrics.records import Task
+from foveate.scenarios.spec.plan import Configuration, Plan
+
+TRACED_CASES = 1
+LIBRARIES = ("numpy", "opencv-python-headless", "onnxruntime", "faiss-cpu", "Pillow", "PyWavelets")
+
+
+class Run(NamedTuple):
+    """One configuration with one seed."""
+
+    configuration: Configuration
+    seed: int
+    key: str
+
+
+class Study:
+    def __init__(self, plan: Plan, data: Dataset) -> None:
+        self.plan, self.scenario, self.data = plan, plan.scenario, data
+        self.index: Path | None = None
+        """Where the encodings are, once a search has made them."""
+        self.digest = data.digest()
+        self._area = cache(self._measure)
+
+    def _measure(self, name: str) -> int:
+        try:
+            return math.prod(open_picture(self.data.images.folder / name).size)
+        except UnreadableImageError:
+            return 0
+
+    def runs(self, configuration: Configuration) -> Iterator[Run]:
+        for seed in self.scenario.seeds:
+            depends_on = [self.scenario.task, self.scenario.k, configuration.identities, seed, self.digest, versions()]
+            yield Run(configuration, seed, hashlib.sha256(json.dumps([*depends_on, _own_code()]).encode()).hexdigest())
+
+    def all_runs(self) -> list[Run]:
+        return [run for configuration in self.plan.configurations for run in self.runs(configuration)]
+
+    def task(self, run: Run, place: int) -> Task:
+        case, truth, kind = self.data.cases[place], self.data.truth, self.scenario.task
+        labelled = truth.labelled[case.label] if kind == "search" else {}
+        relevant = {name: boxes for name, boxes in labelled.items() if name != case.image}
+        small = {
+            name
+            for name, boxes in relevant.items()
+            if case.box and boxes and max(box.area for box in boxes) < SMALL * self._area(name)
+        }
+        return Task(
+            kind=kind,
+            case=case,
+            options=run.configuration.options,
+            identities=run.configuration.identities,
+            seed=run.seed,
+            traced=place < TRACED_CASES,
+            images=len(self.data.images.names),
+            depths=self.scenario.k,
+            relevant=relevant,
+            small=small,
+            gazes=truth.gazes.get(case.image, []),
+        )
+
+
+@cache
+def versions() -> dict[str, str]:
+    from importlib.metadata import PackageNotFoundError, version
+
+    found = {"foveate": foveate.__version__}
+    for library in LIBRARIES:
+        try:
+            found[library] = version(library)
+        except PackageNotFoundError:  # A GPU build goes by another name.
+            found[library] = "another build"
+    return found
+
+
+@cache
+def _own_code() -> str:
+    """Researchers edit foveate itself too."""
+    files = sorted(Path(foveate.__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -1,0 +1,72 @@
+"""What a worker process does with a task."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from foveate.collection.collection import Collection
+from foveate.core.cores import using_cores
+from foveate.core.errors import FoveateError, PolicyError
+from foveate.plugins.identity import identity
+from foveate.plugins.registry import METHODS, Kind, resolve
+from foveate.scenarios.metrics.fixations import run_trial, run_viewing
+from foveate.scenarios.metrics.ranking import run_query
+from foveate.scenarios.metrics.records import Record, Task
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a worker finds the data."""
+
+    folder: Path
+    index: Path | None
+    threads: int | None
+
+
+_open: dict[tuple[Site, str], Collection] = {}
+
+
+def perform(site: Site, task: Task) -> Record:
+    started = time.perf_counter()
+    task = replace(task, options=task.options | checked_plugins(task))
+    with using_cores(site.threads):
+        if task.kind == "search":
+            record = run_query(_collection(site, task.options["model"]), task)
+        else:
+            record = (run_trial if task.kind == "explore" else run_viewing)(site.folder, task)
+    record.wall_ms = round(1000 * (time.perf_counter() - started), 2)
+    return record
+
+
+def checked_plugins(task: Task) -> dict[str, Any]:
+    """Made once for the task, and only if their files still say what the run's key was made from."""
+    return {kind: _unedited(kind, task) for kind in METHODS if kind in task.options}
+
+
+def _unedited(kind: Kind, task: Task) -> Any:
+    spec = task.options[kind]
+    name = spec.get("name") if isinstance(spec, Mapping) else spec
+    if not (isinstance(name, str) and name.rpartition(":")[0].endswith(".py")):
+        return resolve(kind, spec)
+    edited = PolicyError(f"the file of the {kind} was edited during the run. Run again")
+    try:
+        plugin = resolve(kind, spec)
+    except FoveateError as error:
+        # It loaded when the run was planned, so an editor has emptied it, or written half of it.
+        raise edited from error
+    if identity(kind, plugin) != task.identities[kind]:
+        raise edited
+    return plugin
+
+
+def _collection(site: Site, spec: object) -> Collection:
+    """The latest stays open, since tasks arrive one configuration after another."""
+    model = resolve("model", spec)
+    key = site, identity("model", model)
+    if key not in _open:
+        while _open:
+            _open.popitem()[1].close()
+        _open[key] = Collection(site.folder, site.index, model, site.threads)
+    return _open[key]

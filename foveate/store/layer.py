@@ -1,0 +1,122 @@
+"""What one network, or one later pass, has made of a collection's members."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from foveate.core.errors import StoreError
+from foveate.core.scanpath import Scanpath
+from foveate.store.catalogue import Catalogue
+from foveate.store.database import UnwritableIndexError
+from foveate.store.packing import Encoding
+from foveate.store.pruning import superseded
+
+_OWN = "layer = (SELECT id FROM layers WHERE identity = :identity)"
+_ENCODED = f"EXISTS (SELECT 1 FROM encodings WHERE {_OWN} AND member = m.key)"
+_HELD = "EXISTS (SELECT 1 FROM files WHERE digest = m.digest)"
+
+
+class KnownFile(NamedTuple):
+    path: bytes
+    size: int
+    modified_ns: int
+    changed_ns: int
+    digest: bytes | None
+    problem: str | None
+    reading: int | None
+    encoded: bool
+    """Whether this layer has all its members."""
+
+
+class Changes(NamedTuple):
+    revision: int
+    searchable: dict[bytes, bool] | None
+    """For each member that may have changed. None if any may have."""
+
+
+class Layer:
+    """Its identity holds its version, so another version is another layer."""
+
+    def __init__(self, catalogue: Catalogue, identity: str) -> None:
+        self.catalogue, self.database, self.identity = catalogue, catalogue.database, identity
+
+    def begin(self) -> None:
+        """Note that this is the version in use."""
+        if not self.exists():
+            self._mark_used()
+        elif self.identity in superseded(self.database):
+            with suppress(UnwritableIndexError):
+                self._mark_used()
+
+    def exists(self) -> bool:
+        return bool(self._read("SELECT 1 FROM layers WHERE identity = :identity"))
+
+    def covers(self, folder: Path) -> bool:
+        return self.catalogue.folder() == folder and self.exists()
+
+    def files(self) -> dict[bytes, KnownFile]:
+        rows = self._read(
+            "SELECT path, size, modified_ns, changed_ns, f.digest, problem, reading, "
+            f"(SELECT min({_ENCODED}) FROM members m WHERE m.digest = f.digest) AS encoded "
+            "FROM files f LEFT JOIN contents USING (digest)"
+        )
+        return {file.path: file for file in map(KnownFile._make, rows)}
+
+    def images(self) -> dict[bytes, bytes]:
+        """The searchable files in order, each with its digest."""
+        encoded = f"SELECT 1 FROM members m WHERE m.digest = f.digest AND {_ENCODED}"
+        query = f"SELECT path, digest FROM files f WHERE EXISTS ({encoded})"
+        return {row["path"]: row["digest"] for row in self._read(f"{query} ORDER BY path")}
+
+    def keys(self) -> list[bytes]:
+        """Of the members that some file holds and this layer has, in order."""
+        return [
+            row["key"] for row in self._read(f"SELECT key FROM members m WHERE {_ENCODED} AND {_HELD} ORDER BY key")
+        ]
+
+    def changes(self, since: int) -> Changes:
+        """It costs only as much as has changed."""
+        now = self._read("SELECT revision, purged FROM collection")[0]
+        if now["purged"] > since or since < 0:
+            return Changes(now["revision"], None)
+        query = f"SELECT key, {_ENCODED} AND {_HELD} AS searchable FROM contents c CROSS JOIN members m USING (digest)"
+        rows = self._read(f"{query} WHERE c.revision > :since", since=since) if now["revision"] > since else []
+        return Changes(now["revision"], {row["key"]: bool(row["searchable"]) for row in rows})
+
+    def has(self, key: bytes) -> bool:
+        return bool(self._read(f"SELECT 1 FROM encodings WHERE {_OWN} AND member = :key", key=key))
+
+    def scanpaths(self, keys: Sequence[bytes]) -> list[Scanpath]:
+        query = f"SELECT {', '.join(Encoding._fields)}, member FROM encodings WHERE {_OWN} AND member IN ({{}})"
+        rows = self.database.read_among(query, keys, identity=self.identity)
+        try:
+            found = {row["member"]: Encoding._make(row[:-1]).scanpath() for row in rows}
+            return [found[key] for key in keys]
+        except (ValueError, TypeError) as error:
+            raise self.database.damaged(error) from error
+        except KeyError:
+            raise StoreError("the index was pruned while it was being read. Try again") from None
+
+    def record(self, scanpaths: Mapping[bytes, Scanpath]) -> None:
+        """By member. They may come at any time after the members, or just before."""
+        names = ", ".join(Encoding._fields)
+        with self.database.transaction() as db:
+            db.executemany(
+                f"INSERT OR IGNORE INTO encodings (layer, member, {names}) "
+                f"SELECT id, ?{', ?' * len(Encoding._fields)} FROM layers WHERE identity = ?",
+                [(key, *Encoding.of(path), self.identity) for key, path in scanpaths.items()],
+            )
+            db.executemany(
+                "UPDATE contents SET revision = (SELECT revision FROM collection) "
+                "WHERE digest = (SELECT digest FROM members WHERE key = ?)",
+                [(key,) for key in scanpaths],
+            )
+
+    def _mark_used(self) -> None:
+        with self.database.transaction() as db:
+            db.execute("INSERT OR IGNORE INTO layers (identity) VALUES (?)", [self.identity])
+            db.execute("UPDATE layers SET used = (SELECT revision FROM collection) WHERE identity = ?", [self.identity])
+
+    def _read(self, query: str, **values: object) -> list[Any]:
+        return self.database.read(query, identity=self.identity, **values)

@@ -1,0 +1,91 @@
+"""The collection at one moment, and which of its members hold a token of a given type."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import faiss
+import numpy as np
+
+from foveate.core.arrays import Array, spans
+from foveate.core.scanpath import Scanpath
+from foveate.store.layer import Layer
+from foveate.store.segments import Segment
+from foveate.store.whitening import Whitening
+
+SCANNED_TOKENS = 40_000
+SCANNED_PER_IMAGE = 40
+
+
+class Group(NamedTuple):
+    agents: Array
+    activation: Array
+    """Falling estimates of each agent's best cosine, from its stored codes."""
+
+
+class Population:
+    """Its agents are numbered from 0. It never changes, so searches share it."""
+
+    def __init__(self, layer: Layer, segments: list[Segment], alive: Array) -> None:
+        """`alive` says of each of the segments' members in turn whether it is still in the collection."""
+        self.layer, self.segments, self._alive = layer, segments, alive
+        self._keys = np.concatenate([segment.keys for segment in segments])[alive]
+        self._agent_of = np.where(alive, np.cumsum(alive) - 1, -1)
+        counts = np.concatenate([segment.counts for segment in segments])
+        self._starts, self._counts = (np.cumsum(counts) - counts)[alive], counts[alive]
+        self._lengths = np.concatenate([segment.lengths for segment in segments])
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def keys(self, agents: Array | list[int]) -> list[bytes]:
+        keys: list[bytes] = self._keys[agents].tolist()
+        return keys
+
+    def marked(self, searchable: Mapping[bytes, bool]) -> tuple[Array, list[bytes]]:
+        """`alive` after these changes, and the members that no segment has yet."""
+        alive, left, first = self._alive.copy(), np.array(sorted(searchable), self._keys.dtype), 0
+        for segment in self.segments:
+            if len(segment.keys) and len(left):
+                places = segment.keys.searchsorted(left).clip(max=len(segment.keys) - 1)
+                here = segment.keys[places] == left
+                alive[first + places[here]] = [searchable[key] for key in left[here].tolist()]
+                left = left[~here]
+            first += len(segment.keys)
+        return alive, [key for key in left.tolist() if searchable[key]]
+
+    def whitening(self, gist: bool) -> Whitening:
+        return self.segments[0].type_lists[gist].whitening
+
+    def load(self, agents: Array) -> tuple[list[Scanpath], Array]:
+        """The agents' scanpaths, and the whitened length of each of their tokens."""
+        return self.layer.scanpaths(self.keys(agents)), self._lengths[spans(self._starts[agents], self._counts[agents])]
+
+    def group(self, vector: Array, gist: bool, size: int) -> Group:
+        """The `size` agents with the closest token to a whitened vector. Fewer only if no others have a token."""
+        tokens = sum(segment.type_lists[gist].lists.ntotal for segment in self.segments)
+        wanted = size * (1 if gist else 4) + 16
+        while True:
+            agents, cosines = self._nearest_tokens(vector, gist, wanted)
+            firsts = np.sort(np.unique(agents, return_index=True)[1])[:size]
+            if len(firsts) == size or wanted >= tokens:
+                return Group(agents[firsts], cosines[firsts])
+            wanted *= 4
+
+    def _nearest_tokens(self, vector: Array, gist: bool, wanted: int) -> tuple[Array, Array]:
+        agents, cosines, first, floor = [np.zeros(0, int)], [np.zeros(0, np.float32)], 0, -np.inf
+        for segment in self.segments:
+            lists = segment.type_lists[gist].lists
+            if lists.ntotal:
+                share = max(SCANNED_TOKENS, wanted * SCANNED_PER_IMAGE / 4) / lists.ntotal
+                probing = faiss.SearchParametersIVF(nprobe=min(math.ceil(lists.nlist * share), lists.nlist))
+                (found,), (images,) = lists.search(vector[None], min(wanted, lists.ntotal), params=probing)
+                agents.append(self._agent_of[first + images[images >= 0]])
+                cosines.append(found[images >= 0])
+                # Below the last token that this segment gave, its images would be unfairly missing.
+                floor = max(floor, found[-1]) if wanted < lists.ntotal else floor
+            first += len(segment.keys)
+        owners, likeness = np.concatenate(agents), np.concatenate(cosines)
+        order = np.lexsort((owners, -likeness))
+        order = order[(owners[order] >= 0) & (likeness[order] >= floor)]
+        return owners[order], likeness[order]

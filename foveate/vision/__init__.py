@@ -1,1 +1,0 @@
-"""From pixels to scanpaths: loading, saliency, the winner-take-all sheet and the models."""

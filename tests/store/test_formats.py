@@ -1,0 +1,178 @@
+"""The index's formats, its members and layers, and what pruning takes."""
+
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from dataclasses import replace
+from datetime import datetime
+
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+
+import foveate
+from foveate.core.members import Content, Member
+from foveate.imaging.pictures import open_picture
+from foveate.store.catalogue import Catalogue, File
+from foveate.store.database import Database
+from foveate.store.groups import Groups
+from foveate.store.layer import Layer
+from foveate.store.packing import as_stored
+from foveate.store.schema import FORMAT_VERSION, MIGRATIONS
+from tests.helpers import ROOT, Beads, bead_collection, beads, command, names, noise
+from tests.store.test_faults import bound_by_permissions, full_disk
+
+
+def fixture(version, folder):
+    shutil.copytree(ROOT / f"tests/data/index-{version}", folder, dirs_exist_ok=True)
+    return folder / "photos", folder / "index"
+
+
+def sql(index, *statements):
+    with closing(sqlite3.connect(index / "catalogue.sqlite", isolation_level=None)) as db:
+        return [db.execute(*([each] if isinstance(each, str) else each)).fetchall() for each in statements][-1]
+
+
+@pytest.mark.parametrize("model", ["dinov2", "classic"])
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_an_index_of_every_released_format_opens_whole(tmp_path, version, model):
+    folder, index = fixture(version, tmp_path)
+    with foveate.Collection(folder, index, model) as collection:
+        report = collection.update()
+        assert (report.unchanged, report.encoded) == (2, 0)
+        assert names(collection.search(folder / "cup.jpg")) == ["cup", "cat"]
+        assert names(collection.search(folder / "cat.jpg", (30, 20, 60, 60)))[0] == "cat"
+
+
+def test_a_migrated_catalogue_has_a_new_ones_tables(tmp_path):
+    _, index = fixture(1, tmp_path)
+    columns = "SELECT m.name, c.name, c.type FROM sqlite_master m LEFT JOIN pragma_table_info(m.name) c ORDER BY 1, 2"
+    for each in (index, tmp_path / "new"):
+        Database(each).close()
+    assert sql(index, columns) == sql(tmp_path / "new", columns)
+
+
+KILLED = """
+import os, sqlite3, sys
+from pathlib import Path
+from foveate.store.database import Database
+
+def connect(*arguments, real=sqlite3.connect, **options):
+    def count(statement):
+        if statements or statement == "BEGIN IMMEDIATE":
+            statements.append(statement)
+        if len(statements) == int(sys.argv[2]):
+            os._exit(9)
+    (db := real(*arguments, **options)).set_trace_callback(count)
+    db.execute("PRAGMA cache_size = 1")  # So that pages reach the disk before the commit.
+    return db
+
+statements, sqlite3.connect = [], connect
+Database(Path(sys.argv[1]))
+"""
+
+
+def test_a_migration_survives_a_kill_before_any_of_its_statements(tmp_path):
+    for step in range(1, MIGRATIONS[1].count(";") + 5):
+        folder, index = fixture(1, tmp_path / str(step))
+        assert subprocess.run([sys.executable, "-c", KILLED, index, str(step)]).returncode == 9
+        with foveate.Collection(folder, index, "classic") as collection:
+            assert (collection.update().encoded, len(collection.images())) == (0, 2)
+
+
+def test_an_index_that_cannot_be_migrated_is_named_and_left_as_it_was(tmp_path):
+    folder, index = fixture(1, tmp_path)
+    sql(index, "DROP TABLE models")
+    before = (index / "catalogue.sqlite").read_bytes()
+    with pytest.raises(foveate.StoreError, match=f"{index} cannot be migrated from format 1"):
+        foveate.Collection(folder, index)
+    assert (index / "catalogue.sqlite").read_bytes() == before
+
+
+@pytest.mark.parametrize("limit", [full_disk, bound_by_permissions])
+def test_format_1_is_searched_where_it_cannot_be_migrated(tmp_path, limit):
+    folder, index = fixture(1, tmp_path)
+    sql(index, ("UPDATE collection SET folder = ?", [bytes(folder)]))
+    for path in [index, *index.iterdir()] if limit is bound_by_permissions else []:
+        path.chmod(0o500)
+    arguments = command("search", folder, folder / "cup.jpg", "--index", index, "--model", "classic")
+    done = subprocess.run(arguments, capture_output=True, text=True, preexec_fn=limit)
+    assert [line[-7:] for line in done.stdout.splitlines()[1:]] == ["cup.jpg", "cat.jpg"], done.stderr
+    assert sql(index, "PRAGMA user_version") == [(1,)]
+
+
+def test_after_a_migration_only_what_format_1_misread_or_skipped_is_encoded(tmp_path):
+    folder, index = fixture(1, tmp_path)
+    Image.fromarray(np.asarray(noise(0).convert("L")).astype("u2") + 29_000).save(folder / "thermal.tif")
+    noise(1).save(folder / "skipped.jpg")
+    stamp = (found := (folder / "skipped.jpg").stat()).st_size, found.st_mtime_ns, found.st_ctime_ns
+    digest = open_picture(folder / "thermal.tif").digest
+    sql(
+        index,
+        ("INSERT INTO files VALUES (?, ?, ?, ?, NULL, 'it is damaged')", [b"skipped.jpg", *stamp]),
+        ("INSERT INTO files VALUES (?, 1, 1, 1, ?, NULL)", [b"thermal.tif", digest]),
+        "CREATE TEMP TABLE flat AS SELECT * FROM encodings GROUP BY model",
+        ("UPDATE flat SET digest = ?", [digest]),
+        "INSERT INTO encodings SELECT * FROM flat",
+    )
+    with foveate.Collection(folder, index, "classic") as collection:
+        assert [collection.update().encoded for _ in range(2)] == [2, 0]
+        assert collection.search(folder / "thermal.tif").hits[0].size == (48, 32)
+        assert collection.prune() == 2
+
+
+def test_the_capture_date_is_kept(folder):
+    for name, written in (("dated", "2024:06:01 12:30:00"), ("unset", "0000:00:00 00:00:00")):
+        exif = Image.Exif()
+        exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = written
+        beads("r").save(folder / f"{name}.jpg", exif=exif)
+    assert Catalogue(Database(bead_collection(folder).index)).dates() == {b"dated.jpg": datetime(2024, 6, 1, 12, 30)}
+
+
+def test_a_file_has_members_and_a_member_gains_layers_at_any_time(tmp_path):
+    catalogue, path = Catalogue(Database(tmp_path)), foveate.scanpath(beads("rg"), Beads())
+    frame, tile = Member(b"f" * 32, time=1.5, until=4.0), Member(b"t" * 32, foveate.Box(0, 90, 40, 40))
+    catalogue.record([File(b"clip", (1, 1, 1), b"digest")], {b"digest": Content([frame, tile])}, 2)
+    early, late = (Layer(catalogue, f'{{"name": "{name}", "settings": {{}}}}') for name in ("early", "late"))
+    for layer, members in ((early, [frame, tile]), (late, [tile])):
+        layer.begin()
+        layer.record({member.key: path for member in members})
+    assert (early.keys(), late.keys()) == ([frame.key, tile.key], [tile.key])
+    assert [layer.files()[b"clip"].encoded for layer in (early, late)] == [True, False]
+    assert [source.member for source in catalogue.sources([frame.key, tile.key]).values()] == [frame, tile]
+
+
+def test_regions_may_name_more_than_255_tokens():
+    path = replace(foveate.scanpath(beads("r" * 300), Beads()), regions=np.arange(300)[None])
+    assert np.array_equal(as_stored(path.with_gist(np.ones(3))).regions, path.regions + 1)
+    assert "regions" in replace(path, regions=path.regions + 1).fault()
+
+
+def test_a_search_after_a_write_reads_only_what_changed(folder, monkeypatch):
+    collection = bead_collection(folder, "r", "g", "b", "y")
+    collection.search(beads("r"))
+    # As in the middle of another process's update, before it refits.
+    monkeypatch.setattr(Groups, "settle", lambda *arguments: None)
+    monkeypatch.setattr(Layer, "keys", None)
+    (folder / "g.png").unlink()
+    beads("bb").save(folder / "b.png")
+    bead_collection(folder, "rr")
+    assert {hit.path.stem: hit.size[0] for hit in collection.search(beads("r")).hits} == {
+        "r": 1,
+        "rr": 2,
+        "b": 2,
+        "y": 1,
+    }
+
+
+def test_prune_takes_an_edited_models_encodings_and_groups_but_not_another_settings(folder, tmp_path):
+    for seed in range(2):
+        noise(seed).save(folder / f"{seed}.png")
+    for edit in ("", "# edited"):
+        (tmp_path / "model.py").write_text(f"from tests.helpers import Beads\nclass Model(Beads): ...\n{edit}")
+        for model in (f"{tmp_path}/model.py:Model", {"name": "classic", "foas": 3 + len(edit)}):
+            (collection := foveate.Collection(folder, model=model)).update()
+    assert (collection.prune(), len(list(collection.index.glob("groups/*")))) == (2, 3)
+    assert foveate.Collection(folder, model=f"{tmp_path}/model.py:Model").update().encoded == 0
