@@ -8,7 +8,7 @@ demo: .venv/.product
 	$(BIN)/foveate demo
 
 test: lint chromium .venv-datumaro/.ready
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.tests
 	$(BIN)/ruff check .

@@ -11,7 +11,7 @@ from PIL import Image
 import foveate
 from foveate.core.arrays import Array, unit
 from foveate.core.cores import cores
-from foveate.models.networks.weights import REPOSITORY, REVISION
+from foveate.models.networks.checkpoints import DINOV2, SIGLIP
 
 
 class Peer:
@@ -43,11 +43,14 @@ class Peer:
 class OneVector(Peer):
     """DINOv2's class token through `transformers`, in fp32 at 224 pixels, with an exact scan."""
 
+    checkpoint, mean, deviation = DINOV2["small"], (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
     def __init__(self, folder: Path, index: Path) -> None:
         from transformers import AutoModel
 
         super().__init__(folder, index)
-        self.model = AutoModel.from_pretrained(REPOSITORY, revision=REVISION)
+        model = AutoModel.from_pretrained(self.checkpoint.repository, revision=self.checkpoint.revision)
+        self.model = getattr(model, "vision_model", model)
 
     def describe(self, image: Image.Image) -> Array:
         return self._embed([image])[0]
@@ -63,9 +66,15 @@ class OneVector(Peer):
         import torch
 
         pixels = np.array([image.resize((224, 224), Image.Resampling.BICUBIC) for image in images], np.float32)
-        scaled = (pixels / 255 - np.float32([0.485, 0.456, 0.406])) / np.float32([0.229, 0.224, 0.225])
+        scaled = (pixels / 255 - np.float32(self.mean)) / np.float32(self.deviation)
         with torch.inference_mode():
             return unit(self.model(torch.from_numpy(scaled).permute(0, 3, 1, 2)).pooler_output.numpy())
+
+
+class OneSiglipVector(OneVector):
+    """The same, with SigLIP's pooled output."""
+
+    checkpoint, mean, deviation = SIGLIP, (0.5,) * 3, (0.5,) * 3
 
 
 class Histogram(Peer):

@@ -16,7 +16,7 @@ import foveate
 from benchmarks.measuring import Bench, apart, memory_mb, show, timed
 
 # As many tokens as the default, from a smaller network pass. That only lowers the memory that both runs share.
-QUICK = {"size": 84}
+QUICK = {"name": "dinov2", "size": 84}
 KILLS = 20
 
 

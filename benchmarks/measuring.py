@@ -33,8 +33,8 @@ class Bench:
         plan = make_plan(self.scenario(name) | options, {})
         return Study(plan, load_dataset(plan))
 
-    def collection(self, name: str) -> foveate.Collection:
-        photos = foveate.Collection(self.data / name / "images", self.indexes / name)
+    def collection(self, name: str, model: str = "dinov2-siglip") -> foveate.Collection:
+        photos = foveate.Collection(self.data / name / "images", self.indexes / name, model)
         photos.update()
         return photos
 

@@ -74,7 +74,10 @@ def run(bench: Bench) -> None:
 
         many = bench.crops(10_000)
         foveate.Collection(many, bench.indexes / many.name, QUICK).update()
-        with _serving(many, bench.indexes / many.name, f"--set=model.size={QUICK['size']}") as (address, _):
+        with _serving(many, bench.indexes / many.name, "--model=dinov2", f"--set=model.size={QUICK['size']}") as (
+            address,
+            _,
+        ):
             thumbnails: list[str] = []
             page.on("request", lambda request: request.url.endswith("thumb") and thumbnails.append(request.url))
             page.goto(address, wait_until="networkidle")

@@ -1,4 +1,4 @@
-"""A hundred thousand images, mixed from real tokens, against a thousand."""
+"""A hundred thousand images, mixed from real tokens of `dinov2`, against a thousand."""
 
 import hashlib
 from collections.abc import Iterator
@@ -58,7 +58,7 @@ def _record(layer: Layer, files: dict[bytes, bytes], paths: dict[bytes, foveate.
 
 def _build(bench: Bench, index: Path, count: int) -> float:
     """All of `objects`, and then mixtures of two real images: each token of one, plus 0.3 to 1 of one of the other."""
-    real = [_layer(bench.collection(name).index) for name in SETS]
+    real = [_layer(bench.collection(name, "dinov2").index) for name in SETS]
     paths = [path for each in real for path in each.scanpaths(each.keys())]
     layer, rng = _layer(index), np.random.default_rng(0)
     layer.catalogue.move_to(bench.data / "objects/images")
@@ -79,7 +79,7 @@ def _build(bench: Bench, index: Path, count: int) -> float:
 
 
 def _time(folder: Path, index: Path, queries: list[Any]) -> tuple[float, float]:
-    photos, times, held = foveate.Collection(folder, index), [], 0.0
+    photos, times, held = foveate.Collection(folder, index, "dinov2"), [], 0.0
     for query in queries * 2:
         times.append(timed(photos.search, *query)[0])
         held = max(held, memory_mb("RssAnon"))
@@ -88,7 +88,7 @@ def _time(folder: Path, index: Path, queries: list[Any]) -> tuple[float, float]:
 
 def _agreement(folder: Path, index: Path, queries: list[Any]) -> dict[str, float]:
     """`exhaustive` takes long here, so one scan scores every query as it would, and the first is checked against it."""
-    photos, primed = foveate.Collection(folder, index), []
+    photos, primed = foveate.Collection(folder, index, "dinov2"), []
 
     class Watched(RankOrder):
         def start(self, search: foveate.Search) -> None:

@@ -1,8 +1,9 @@
-"""What the finer setting gives and costs."""
+"""What the other models and settings give and cost."""
 
 from benchmarks.measuring import Bench
 from benchmarks.peers import contest
 
 
 def run(bench: Bench) -> None:
-    contest(bench, "objects", "model.size=392, model.tokens=64", {"size": 392, "tokens": 64})
+    for model in ("dinov2", {"network": "base"}, "classic"):
+        contest(bench, "objects", str(model), model)

@@ -1,3 +1,4 @@
+import hashlib
 import os
 import shutil
 
@@ -7,6 +8,7 @@ from playwright.sync_api import sync_playwright
 
 import foveate
 from foveate.demo.composing import compose_demo
+from tests.helpers import ROOT
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=30, database=None, suppress_health_check=list(HealthCheck)
@@ -16,7 +18,14 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    os.environ["FOVEATE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    """The graphs take long to build, so runs share them for as long as the code that builds them is the same."""
+    code = b"".join(file.read_bytes() for file in sorted((ROOT / "foveate/models/networks").glob("*.py")))
+    graphs = ROOT / ".pytest_cache" / f"graphs-{hashlib.sha256(code).hexdigest()[:12]}"
+    graphs.mkdir(parents=True, exist_ok=True)
+    for older in set(graphs.parent.glob("graphs-*")) - {graphs}:
+        shutil.rmtree(older, ignore_errors=True)
+    os.environ["FOVEATE_CACHE"] = str(cache := tmp_path_factory.mktemp("cache"))
+    (cache / "models").symlink_to(graphs)
 
 
 @pytest.fixture(scope="session")

@@ -22,7 +22,7 @@ COUNTS = ("added", "changed", "moved", "removed", "unchanged", "encoded")
 def index(
     folder: shared.Folder,
     index: shared.Index = None,
-    model: shared.Model = "dinov2",
+    model: shared.Model = shared.DEFAULT_MODEL,
     settings: shared.Settings = None,
     threads: shared.Threads = None,
     ray: shared.Ray = None,
@@ -61,8 +61,9 @@ def search(
     folder: shared.Folder,
     query: Annotated[Path | None, Argument(metavar="QUERY", help="The image to look for.")] = None,
     box: shared.BoxText = None,
+    text: shared.Text = None,
     top: Annotated[int | None, Option(metavar="N", help="How many hits.  [default: 10]")] = None,
-    every: Annotated[bool, Option("--all", help="Every hit above the threshold.")] = False,
+    every: Annotated[bool, Option("--all", help="Every match, and no weak hit.")] = False,
     min_score: Annotated[float | None, Option(metavar="S", help="Leave out hits below this score.")] = None,
     refine: Annotated[
         int | None, Option(metavar="N", help="Send explorers into the first N hits.  [default: 24]")
@@ -73,7 +74,7 @@ def search(
     export: Annotated[Path | None, Option(metavar="FILE", help="Write the hits as .csv, or as COCO .json.")] = None,
     as_json: shared.Json = False,
     index: shared.Index = None,
-    model: shared.Model = "dinov2",
+    model: shared.Model = shared.DEFAULT_MODEL,
     coordinator: shared.Policy = "rank-order",
     emission: shared.Policy = "fire-time",
     explorer: shared.Policy = "guided",
@@ -84,9 +85,9 @@ def search(
     trace: shared.Trace = None,
     threads: shared.Threads = None,
 ) -> None:
-    """Find an image, or the thing in a box, across a folder."""
+    """Find an image, the thing in a box, or what words say, across a folder."""
     from foveate.collection.searching.refining import usual_depth
-    from foveate.core.results import CUT_SHORT
+    from foveate.core.results import CUT_SHORT, PROVISIONAL
     from foveate.formats.examples import read_examples
     from foveate.formats.exporting import check_export
     from foveate.formats.pages import write_sheet
@@ -95,8 +96,8 @@ def search(
 
     if every and top is not None:
         raise InputError("give --top or --all, not both")
-    if query is None and (examples is None or box):
-        raise InputError("name the QUERY image to look for")
+    if query is None and ((examples is None and text is None) or box):
+        raise InputError("name the QUERY image to look for, or say what with --text")
     for file in filter(None, (html, trace)):
         check_destination(file)
     if export:
@@ -108,14 +109,14 @@ def search(
     with foveate.Collection(folder, index, plugins.pop("model"), threads) as photos:
         like, unlike = read_examples(examples, photos.folder) if examples else ([], [])
         like = [foveate.Example(query, box), *like] if query else like
-        wishes: dict[str, Any] = plugins | {
+        options: dict[str, Any] = plugins | {
             "top": None if every else 10 if top is None else top,
             "refine": usual_depth(photos.model, plugins["explorer"], plugins.get("recogniser"))
             if refine is None
             else refine,
         }
-        wishes |= {"min_score": min_score, "unlike": unlike, "deadline_ms": deadline_ms, "seed": seed}
-        photos.check(like, **wishes)
+        options |= {"text": text, "min_score": min_score, "unlike": unlike, "deadline_ms": deadline_ms, "seed": seed}
+        photos.check(like, **options)
         if not no_update:
             try:
                 _update(photos)
@@ -123,11 +124,11 @@ def search(
                 if not photos.images():
                     raise
                 remark(f"The index is searched as it stands, without the latest changes: {error}.")
-        result = photos.search(like, trace=trace or False, **wishes)
+        result = photos.search(like, trace=trace or False, **options)
         if not result.hits:
             remark("Nothing was found." if photos.images() else f"There are no images in {folder}.")
     if html:
-        write_sheet(result, photos.folder, like, html)
+        write_sheet(result, photos.folder, like, text, html)
     if export:
         foveate.export(result, export, photos.folder)
     remark_skipped(result.skipped, "Could not look inside")
@@ -135,8 +136,12 @@ def search(
         print_json(result.as_dict())
     else:
         _print_hits(result, photos.folder, folder)
+        if result.hits and all(hit.weak for hit in result.hits):
+            remark("Nothing matches well. These are the nearest.")
         if result.truncated:
             remark(CUT_SHORT)
+        if result.provisional:
+            remark(PROVISIONAL)
 
 
 def serve(
@@ -144,7 +149,7 @@ def serve(
     port: Annotated[int | None, Option(metavar="N", help="By default 8417, or the next free one.")] = None,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
     index: shared.Index = None,
-    model: shared.Model = "dinov2",
+    model: shared.Model = shared.DEFAULT_MODEL,
     coordinator: shared.Policy = "rank-order",
     emission: shared.Policy = "fire-time",
     explorer: shared.Policy = "guided",
@@ -179,21 +184,31 @@ def demo(
     out: Annotated[Path, Option(metavar="DIR", help="Where the photos and the contact sheet go.")] = Path(
         "foveate-demo"
     ),
-    model: shared.Model = "dinov2",
+    model: shared.Model = shared.DEFAULT_MODEL,
 ) -> None:
-    """Compose a small collection, and find a cat in it."""
+    """Compose a small collection, and find a cat in it by a box, and a cup in words."""
     import shlex
 
     from foveate.demo.composing import compose_demo
+    from foveate.plugins.registry import resolve
 
     folder, things = compose_demo(out / "photos")
     cats = [thing for thing in things if thing.label == "cat"]
     query, box, sheet = folder / cats[0].file, str(cats[0].box), out / "hits.html"
-    command = ["search", str(folder), str(query), "--box", box, "--top", str(len(cats)), "--html", str(sheet)]
+    chosen = [] if model == shared.DEFAULT_MODEL else ["--model", model]
+
+    def show(*arguments: object) -> None:
+        remark(f"  foveate {shlex.join(map(str, ['search', folder, *arguments, *chosen]))}")
+
     remark(f"A cat is planted in {len(cats)} of the photos in {folder}. Running:")
-    remark(f"  foveate {shlex.join(command)}{'' if model == 'dinov2' else f' --model {shlex.quote(model)}'}")
+    show(query, "--box", box, "--top", len(cats), "--html", sheet)
     search(folder, query, box, top=len(cats), html=sheet, model=model)
-    remark(f"Open {sheet} to see the boxes, or try: foveate serve {shlex.quote(str(folder))}")
+    if hasattr(resolve("model", model), "words"):
+        words, second = "a cup of coffee", out / "words.html"
+        remark("A cup is planted in as many. With no example at all:")
+        show("--text", words, "--all", "--html", second)
+        search(folder, text=words, every=True, html=second, model=model)
+    remark(f"Open the pages in {out} to see the boxes, or try: foveate serve {shlex.quote(str(folder))}")
 
 
 def _update(photos: Collection, ray: str | None = None) -> UpdateReport:
@@ -212,7 +227,7 @@ def _print_hits(result: SearchResult, root: Path, as_typed: Path) -> None:
 
 
 def _notes(hit: Hit) -> str:
-    notes = ["example"] if hit.example else ["same item"] if hit.verified else []
+    notes = ["example"] if hit.example else ["same item"] if hit.verified else ["weak"] if hit.weak else []
     if len(hit.boxes) > 1:
         notes.append(f"{len(hit.boxes)} boxes")
     if hit.similar is not None:

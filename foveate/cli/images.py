@@ -43,15 +43,18 @@ def scanpath(
 
 def explore(
     scenes: Annotated[list[Path], Argument(metavar="SCENE...", help="Images, folders of images, or videos.")],
-    target: Annotated[Path | None, Option(metavar="IMAGE", help="Shows the thing. Without it, view freely.")] = None,
+    target: Annotated[
+        Path | None, Option(metavar="IMAGE", help="Shows the thing. With no words either, view freely.")
+    ] = None,
     box: shared.BoxText = None,
+    text: shared.Text = None,
     point: Annotated[str | None, Option(metavar="X,Y", help="A point on the thing, instead of a box.")] = None,
     draw: Annotated[Path | None, Option(metavar="DIR", help="Draw each scene's fixations and finds.")] = None,
     top: Annotated[int, Option(metavar="N", help="The most candidates in a scene.")] = 20,
     budget: Annotated[int | None, Option(metavar="N", help="The most fixations in a scene.")] = None,
     explorer: shared.Policy = "guided",
     recogniser: shared.Recogniser = None,
-    model: shared.Model = "dinov2",
+    model: shared.Model = shared.DEFAULT_MODEL,
     settings: shared.Settings = None,
     seed: shared.Seed = 0,
     as_json: shared.Json = False,
@@ -63,7 +66,7 @@ def explore(
     from foveate.formats.saving import check_outputs
 
     plugins = shared.specs(settings, model=model, explorer=explorer, recogniser=recogniser)
-    run = ExplorationRun(scenes, target, box, point=point, top=top, budget=budget, seed=seed, **plugins)
+    run = ExplorationRun(scenes, target, box, point=point, text=text, top=top, budget=budget, seed=seed, **plugins)
     listing = _JsonListing() if as_json else None
 
     async def visit_all() -> None:
@@ -77,7 +80,11 @@ def explore(
             if listing:
                 listing.add(found)
             else:
-                _print_scene(scene.name if scene.frame is None else f"{scene.name}, frame {scene.frame}", found)
+                _print_scene(
+                    scene.name if scene.frame is None else f"{scene.name}, frame {scene.frame}",
+                    found,
+                    bool(target or text),
+                )
 
     wait_for(visit_all())
     if listing:
@@ -85,13 +92,13 @@ def explore(
     remark_skipped(run.skipped)
 
 
-def _print_scene(name: str, found: "foveate.Exploration") -> None:
+def _print_scene(name: str, found: "foveate.Exploration", sought: bool) -> None:
     accepted = [hit for hit in found.hits if hit.accepted]
-    outcome = f"{len(accepted) or 'nothing'} found in " if found.target else ""
+    outcome = f"{len(accepted) or 'nothing'} found in " if sought else ""
     print(f"{shown(name)}: {outcome}{counted(len(found.fixations), 'fixation')}", flush=True)
     for hit in accepted:
         print(f"  {hit.score:.3f}  {hit.box}{'  same item' if hit.verified else ''}")
-    for fixation in [] if found.target else found.fixations:
+    for fixation in [] if sought else found.fixations:
         print(f"  {fixation.time_ms:.0f} ms  {fixation.x:.0f},{fixation.y:.0f}")
 
 

@@ -7,11 +7,13 @@ from typer import Argument, Option
 
 from foveate.core.errors import InputError, unknown
 
+DEFAULT_MODEL = "dinov2-siglip"
 Folder = Annotated[Path, Argument(metavar="FOLDER", help="A folder of images.")]
 Index = Annotated[Path | None, Option(metavar="DIR", help="Keep the index here, not in your cache folder.")]
 Model = Annotated[str, Option(metavar="NAME", help="See `foveate plugins`.")]
 Policy = Annotated[str, Option(metavar="NAME", help="A name, module:Class or file.py:Class.")]
 Recogniser = Annotated[str | None, Option(metavar="NAME", help="What judges each fixation. See `foveate plugins`.")]
+Text = Annotated[str | None, Option(metavar="WORDS", help="Say what to look for, in English.")]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a parameter, such as model.size=448.")
 ]

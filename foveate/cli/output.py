@@ -61,22 +61,26 @@ def progress_bar(doing: str, unit: str) -> Iterator[Callable[[int, int], None]]:
     bar = Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)
     task = bar.add_task("", state="")
     first: tuple[float, int] | None = None
-    logged = time.monotonic()
+    logged, passes = time.monotonic(), 1
 
     def report(done: int, total: int) -> None:
-        nonlocal first, logged
+        nonlocal first, logged, passes
         now = time.monotonic()
         # The bar waits for the first result, so that it never covers a download's own bar.
         if not done:
+            if console.is_terminal:
+                bar.stop()
+            passes, first = passes + (first is not None), None
             return
         if first is None:
             first = now, done
             bar.start()
         rate = (done - first[1]) / (now - first[0]) if done > first[1] else 0
         left = f", {rate:.1f} {unit}/s, {timedelta(seconds=round((total - done) / rate))} left" if rate else ""
-        bar.update(task, completed=done, total=total, state=f"{done}/{total}{left}")
+        state = f"{done}/{total}{left}" + f" (pass {passes})" * (passes > 1)
+        bar.update(task, completed=done, total=total, state=state)
         if not console.is_terminal and now - logged > PLAIN_PROGRESS_SECONDS:
-            remark(f"{doing} {done}/{total}{left}")
+            remark(f"{doing} {state}")
             logged = now
 
     try:

@@ -6,20 +6,22 @@ import os
 import threading
 from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import aclosing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Self, Unpack
 
 from filelock import Timeout
 
 from foveate.collection.blocking import last_of, wait_for
-from foveate.collection.encoders import encoder_for
+from foveate.collection.encoders import encoders
 from foveate.collection.indexing import Progress, Update, UpdateReport
 from foveate.collection.searching.examples import QueryLike
 from foveate.collection.searching.options import SearchOptions
 from foveate.collection.searching.run import SearchRun
 from foveate.core.boxes import BoxLike
-from foveate.core.errors import InputError
+from foveate.core.errors import InputError, MissingWeightsError
 from foveate.core.logs import log
+from foveate.core.model import stages_of
 from foveate.core.options import Counting, checked
 from foveate.core.places import cache_folder, full_path
 from foveate.core.results import SearchResult
@@ -28,17 +30,16 @@ from foveate.imaging.members import whole_key
 from foveate.imaging.pictures import ImageLike, open_picture
 from foveate.imaging.walking import image_files
 from foveate.models.encoding import encode
-from foveate.plugins.identity import identity
-from foveate.plugins.registry import Spec, resolve
+from foveate.plugins.identity import identity, origin
+from foveate.plugins.registry import DEFAULTS, Spec, resolve
 from foveate.store.catalogue import Catalogue
 from foveate.store.database import Database, UnwritableIndexError
-from foveate.store.groups import Groups
-from foveate.store.layer import Layer
 from foveate.store.pruning import prune
+from foveate.store.stages import Stages
 
 
 class Collection:
-    """PageSearches the images under `folder`. One Collection is safe across tasks and threads.
+    """Searches the images under `folder`. One Collection is safe across tasks and threads.
 
     The index lives in `index`, or else in the user's cache folder. `threads` limits the cores that are used.
     """
@@ -47,7 +48,7 @@ class Collection:
         self,
         folder: str | os.PathLike[str],
         index: str | os.PathLike[str] | None = None,
-        model: Spec = "dinov2",
+        model: Spec = DEFAULTS["model"],
         threads: int | None = None,
     ) -> None:
         self.folder = full_path(folder)
@@ -63,8 +64,10 @@ class Collection:
         if self.index == self.folder or (among_photos and image_files(self.index)):
             raise InputError(f"the index needs a folder of its own, and {self.index} is one of the photos'")
         self._database = Database(self.index)
-        self._layer = Layer(Catalogue(self._database), identity("model", self.model))
-        self._groups = Groups(self._layer, self.model)
+        self._stages = Stages(
+            Catalogue(self._database), [(each, identity("model", each), origin(each)) for each in stages_of(self.model)]
+        )
+        self._layer = self._stages.first.layer
 
     def update(self, progress: Progress | None = None, ray: str | None = None, refit: bool = False) -> UpdateReport:
         """Encode what is new or changed. `ray` is `local`, or the address of a Ray cluster to encode on.
@@ -86,18 +89,20 @@ class Collection:
             stop.set()
             await asyncio.wait([work])
 
-    def search(self, query: QueryLike, box: BoxLike | None = None, **options: Unpack[SearchOptions]) -> SearchResult:
-        """Find the images most like `query`, or most like the thing in its `box`."""
+    def search(
+        self, query: QueryLike = (), box: BoxLike | None = None, **options: Unpack[SearchOptions]
+    ) -> SearchResult:
+        """Find the images most like `query`, or the thing in its `box`, or what `text` says."""
         return wait_for(last_of(self._search(query, box, options).results(streaming=False)))
 
     async def asearch(
-        self, query: QueryLike, box: BoxLike | None = None, **options: Unpack[SearchOptions]
+        self, query: QueryLike = (), box: BoxLike | None = None, **options: Unpack[SearchOptions]
     ) -> SearchResult:
         run = await asyncio.to_thread(self._search, query, box, options)
         return await last_of(run.results(streaming=False))
 
     async def stream(
-        self, query: QueryLike, box: BoxLike | None = None, **options: Unpack[SearchOptions]
+        self, query: QueryLike = (), box: BoxLike | None = None, **options: Unpack[SearchOptions]
     ) -> AsyncGenerator[SearchResult, None]:
         """Ever better results. The last is what `search` returns."""
         run = await asyncio.to_thread(self._search, query, box, options)
@@ -105,16 +110,15 @@ class Collection:
             async for result in results:
                 yield result
 
-    def check(self, query: QueryLike, box: BoxLike | None = None, **options: Unpack[SearchOptions]) -> None:
+    def check(self, query: QueryLike = (), box: BoxLike | None = None, **options: Unpack[SearchOptions]) -> None:
         """Raise whatever `search` would over these arguments, before a long update rather than after it."""
         self._search(query, box, options)
 
     def scanpath(self, image: ImageLike) -> Scanpath:
         """The stored scanpath, which has no saliency map, or else a fresh one."""
         photo = open_picture(image)
-        return (
-            self._layer.scanpaths([key])[0] if self._layer.has(key := whole_key(photo)) else encode(self.model, photo)
-        )
+        layer, key = self._stages.last.layer, whole_key(photo)
+        return layer.scanpaths([key])[0] if layer.has(key) else encode(self.model, photo)
 
     def images(self) -> list[Path]:
         """The files that a search can find, in order."""
@@ -125,6 +129,10 @@ class Collection:
         own = self._layer.images() if self._layer.covers(self.folder) else {}
         return {self.folder / os.fsdecode(path): digest for path, digest in own.items()}
 
+    def lacking(self) -> int:
+        """How many images still lack the model's last layer."""
+        return self._stages.lacking()
+
     def prune(self, confirm: Callable[[int, int], bool] | None = None) -> int:
         """Delete the encodings of files that were missing at the last update, and of edited models. Returns how many.
 
@@ -133,8 +141,9 @@ class Collection:
         with self._alone(threading.Event()):
             if (last := self._layer.catalogue.folder()) not in (None, self.folder):
                 raise InputError(f"this index was last updated from {last}, not {self.folder}")
-            if self._layer.exists():
-                self._layer.begin()
+            for stage in self._stages.all:
+                if stage.layer.exists():
+                    stage.layer.begin()
             return prune(self._database, confirm)
 
     def close(self) -> None:
@@ -153,15 +162,28 @@ class Collection:
         self.close()
 
     def _search(self, query: QueryLike, box: BoxLike | None, options: SearchOptions) -> SearchRun:
-        return SearchRun(self.folder, self._groups, self.threads, query, box, options)
+        return SearchRun(self.folder, self._stages, self.model, self.threads, query, box, options)
 
     def _update(self, progress: Progress | None, ray: str | None, refit: bool, stop: threading.Event) -> UpdateReport:
-        with encoder_for(self.model, self.threads, ray) as encoder, self._alone(stop):
-            if stop.is_set():
-                return UpdateReport()
-            report = Update(self.folder, self._layer, encoder, stop).run(progress)
+        with encoders(self.threads, ray) as encoder_of, self._alone(stop):
+            report, encoded, done = UpdateReport(), set(), self._stages.first
+            for stage in self._stages.all:
+                if stop.is_set():
+                    break
+                update = Update(self.folder, stage.layer, encoder_of(stage.model), stop)
+                try:
+                    passed = update.run(progress)
+                except MissingWeightsError as error:
+                    if stage is self._stages.first:
+                        raise
+                    report.incomplete = str(error)
+                    log.warning(f"Words cannot be searched yet, and pictures are found less well: {error}.")
+                    break
+                encoded |= update.encoded
+                report = replace(passed if stage is done else report, encoded=len(encoded), skipped=passed.skipped)
+                done = stage
             if not stop.is_set():
-                self._groups.settle(refit)
+                done.settle(refit)
             return report
 
     @contextmanager

@@ -1,6 +1,6 @@
 """Where files are encoded: on this machine's cores, or on a Ray cluster that is sent their bytes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -8,21 +8,26 @@ from foveate.cluster.connection import cluster_cpus, connected, send_by_value, s
 from foveate.collection.indexing import Encoder, Outcome
 from foveate.core.cores import cores
 from foveate.core.model import Model
-from foveate.models.encoding import encode_files
+from foveate.models.encoding import Job, encode_files
 
 CLUSTER_BATCH = 8
 
 
 @contextmanager
-def encoder_for(model: Model, threads: int | None, ray: str | None) -> Iterator[Encoder]:
-    def encode_there(files: Sequence[bytes]) -> Sequence[Outcome]:
-        outcomes: list[Outcome] = submit(encode_files, model, files).result()
-        return outcomes
-
+def encoders(threads: int | None, ray: str | None) -> Iterator[Callable[[Model], Encoder]]:
+    """Yields what gives each model its encoder."""
     if not ray:
-        yield Encoder(partial(encode_files, model), threads or cores())
+        yield lambda model: Encoder(partial(encode_files, model), threads or cores())
         return
     with connected(ray):
-        send_by_value(model)
-        # Twice the CPUs, so that the next batch is on its way while one is being encoded.
-        yield Encoder(encode_there, 2 * cluster_cpus(), CLUSTER_BATCH)
+        yield _on_the_cluster
+
+
+def _on_the_cluster(model: Model) -> Encoder:
+    def encode(jobs: Sequence[Job]) -> Sequence[Outcome]:
+        outcomes: list[Outcome] = submit(encode_files, model, jobs).result()
+        return outcomes
+
+    send_by_value(model)
+    # Twice the CPUs, so that the next batch is on its way while one is being encoded.
+    return Encoder(encode, 2 * cluster_cpus(), CLUSTER_BATCH)

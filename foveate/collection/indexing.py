@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from foveate.core.cores import quiet_blas
-from foveate.core.errors import InputError, ModelError
+from foveate.core.errors import InputError, MissingWeightsError, ModelError
 from foveate.core.logs import log
 from foveate.core.members import Content
 from foveate.core.results import Skipped
@@ -22,11 +22,12 @@ from foveate.imaging.members import READING, content_of
 from foveate.imaging.pictures import Photo, read_image_file
 from foveate.imaging.unreadable import NotAnImageError, UnreadableImageError
 from foveate.imaging.walking import walk
+from foveate.models.encoding import Job
 from foveate.store.catalogue import File
 from foveate.store.layer import KnownFile, Layer
 
-Outcome = list[Scanpath] | str
-"""A scanpath for each of a file's members, or why it cannot be read."""
+Outcome = dict[bytes, Scanpath] | str
+"""A scanpath for each member that lacked one, or why the file cannot be read."""
 Progress = Callable[[int, int], object]
 """Is told how many files are done, and how many there are to do."""
 COMMIT_SECONDS = 1.0
@@ -36,7 +37,7 @@ NO_STAMP = (-1, 0, 0)
 class Encoder(NamedTuple):
     """Turns batches of files' contents into scanpaths, so many batches at a time."""
 
-    encode: Callable[[Sequence[bytes]], Sequence[Outcome]]
+    encode: Callable[[Sequence[Job]], Sequence[Outcome]]
     workers: int
     batch: int = 1
 
@@ -50,6 +51,8 @@ class UpdateReport:
     unchanged: int = 0
     encoded: int = 0
     skipped: list[Skipped] = field(default_factory=list)
+    incomplete: str | None = None
+    """Why the last layer could not be added. Pictures can still be searched for, less well, but words cannot."""
 
 
 class _Read(NamedTuple):
@@ -60,12 +63,14 @@ class _Read(NamedTuple):
 
 
 class Update:
-    """One pass over the folder. It commits as it goes, so an interruption loses a second's work at most."""
+    """One pass over the folder, for one layer. It commits as it goes, so an interruption loses a second at most."""
 
     def __init__(self, folder: Path, layer: Layer, encoder: Encoder, stop: threading.Event) -> None:
         self._folder, self._layer, self._encoder, self._stop = folder, layer, encoder, stop
         self._catalogue = layer.catalogue
         self._report = UpdateReport()
+        self.encoded: set[bytes] = set()
+        """The digests of what it has encoded."""
         self._known: dict[bytes, KnownFile] = {}
         self._gone: Counter[bytes | None] = Counter()
         self._claims: dict[bytes, Future[Outcome]] = {}
@@ -77,6 +82,7 @@ class Update:
             with quiet_blas:
                 self._read_all(todo, progress or (lambda done, total: None))
         self._report.removed += sum(self._gone.values())
+        self._report.encoded = len(self.encoded)
         self._report.skipped.sort()
         log.info("updated", folder=str(self._folder), **vars(self._report) | {"skipped": len(self._report.skipped)})
         return self._report
@@ -110,14 +116,13 @@ class Update:
     def _read_all(self, todo: list[File], progress: Progress) -> None:
         files: list[File] = []
         contents: dict[bytes, Content] = {}
-        encoded: dict[bytes, list[Scanpath]] = {}
+        encoded: dict[bytes, dict[bytes, Scanpath]] = {}
 
         def commit() -> None:
             # Encodings first: a file that is listed without them would be counted as new again.
-            pairs = (zip(contents[digest].members, paths, strict=True) for digest, paths in encoded.items())
-            self._layer.record({member.key: path for pair in pairs for member, path in pair})
+            self._layer.record({key: path for paths in encoded.values() for key, path in paths.items()})
             self._catalogue.record(files, contents, READING)
-            self._report.encoded += len(encoded)
+            self.encoded.update(encoded)
             with self._claiming:
                 for digest in encoded:
                     self._claims.pop(digest, None)
@@ -163,25 +168,30 @@ class Update:
             pool.shutdown(cancel_futures=True)
 
     def _read_batch(self, files: list[File]) -> list[_Read]:
-        reads, sources, claimed = [], [], []
+        reads, jobs, claimed = [], [], []
         try:
             for file in files:
                 file, content, source = self._read(file)
                 if not (file.digest and content):
                     reads.append(_Read(file))
                     continue
+                below = self._layer.below
+                if below and not all(below.has(member.key) for member in content.members):
+                    reads.append(_Read(file._replace(stamp=NO_STAMP), content))  # It has changed since the first pass.
+                    continue
                 with self._claiming:
-                    if file.digest not in self._claims and not all(self._layer.has(m.key) for m in content.members):
+                    members = [member for member in content.members if not self._layer.has(member.key)]
+                    if members and file.digest not in self._claims:
                         self._claims[file.digest] = Future()
                         claimed.append(self._claims[file.digest])
-                        sources.append(source)
+                        jobs.append(Job(source, members, below.scanpaths([m.key for m in members]) if below else None))
                     reads.append(_Read(file, content, self._claims.get(file.digest)))
-            for future, outcome in zip(claimed, self._encoder.encode(sources) if sources else [], strict=True):
+            for future, outcome in zip(claimed, self._encoder.encode(jobs) if jobs else [], strict=True):
                 future.set_result(outcome)
         except BaseException as error:
             for future in claimed:
                 future.set_exception(error)
-            if isinstance(error, ModelError):
+            if isinstance(error, ModelError) and not isinstance(error, MissingWeightsError):
                 raise ModelError(
                     f"while encoding {', '.join(os.fsdecode(file.path) for file in files)}: {error}"
                 ) from error

@@ -75,10 +75,15 @@ def numbers(given: str | Sequence[float], what: str, form: str) -> list[float]:
     return values
 
 
-def checked_box(given: str | Sequence[float], size: Size) -> Box:
-    """A user's box, cut to its picture. One that lies mostly outside was meant for another picture."""
+def checked_box(given: str | Sequence[float], size: Size, as_typed: bool = False) -> Box:
+    """A user's box, cut to its picture. One that lies mostly outside was meant for another picture.
+
+    `as_typed` is for a box from a table, where 0,0,1,1 means the whole picture and not its first pixel.
+    """
     box = Box(*numbers(given, "a box", "X,Y,W,H"))
-    if all(0 <= value <= 1 for value in box) and any(value % 1 for value in box):
+    if all(0 <= value <= 1 for value in box) and (
+        any(value % 1 for value in box) or (as_typed and box == (0, 0, 1, 1))
+    ):
         raise InputError(f"the box {box} is in fractions of the picture. Give X,Y,W,H in pixels")
     if box.w < 1 or box.h < 1:
         raise InputError(f"the box {box} is empty: its width and height must be at least 1 pixel")

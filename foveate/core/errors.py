@@ -16,6 +16,10 @@ class ModelError(FoveateError):
     """A model is unknown, wrongly set up, or cannot get its weights."""
 
 
+class MissingWeightsError(ModelError):
+    """They are neither cached nor supplied, and cannot be downloaded."""
+
+
 class StoreError(FoveateError):
     """The index cannot be read or written."""
 

@@ -6,6 +6,7 @@ from typing import Protocol, TypeAlias, runtime_checkable
 from foveate.core.arrays import Array
 from foveate.core.boxes import Box, Size
 from foveate.core.scanpath import Scanpath
+from foveate.core.space import Space
 
 Term: TypeAlias = Callable[[Array, Array], Array]
 """Compares (n, d) descriptors with (m, d) descriptors, and gives (n, m) similarities in [0, 1]."""
@@ -30,9 +31,14 @@ class Model(Protocol):
     - `terms`: named similarity terms, beside the `cosine` of its vectors that every model has.
     - `grid(pixels)` and `patch`: see `DenseModel`.
     - `whitening`: 0 to 0.5, how far a collection evens out the vectors' variance once it has centred them.
+    - `space`: a fixed `Space` instead, so that scores mean the same in every collection.
+    - `first` and `describe(picture, path)`: a model whose tokens are stored first, and the values to add to each.
+    - `words(text)`: a vector whose product with a token's is their cosine in the space of words.
+    - `evidence`: the cosine that a query's best match must reach. With it, the cut-off follows the query.
     - `min_score`: the score above which an image counts as a match. Default 0.5.
     - `version`: change it when the tokens change, so that stored ones are not reused.
     - `incidental`: names of parameters that do not change the tokens.
+    - `implicit`: for parameters added later, the values at which the tokens are as they were.
     """
 
     def scanpath(self, picture: Picture) -> Scanpath:
@@ -60,6 +66,17 @@ def min_score_of(model: Model) -> float:
     return float(getattr(model, "min_score", 0.5))
 
 
+def space_of(model: Model) -> Space | None:
+    space: Space | None = getattr(model, "space", None)
+    return space
+
+
+def stages_of(model: Model) -> list[Model]:
+    """The model that each of its layers completes, in turn."""
+    first = getattr(model, "first", None)
+    return [model] if first is None else [first, model]
+
+
 def offers(model: Model) -> set[str]:
     """The names that a policy may list in its `needs`."""
-    return {"cosine", *terms_of(model), *(["grid"] if hasattr(model, "grid") else [])}
+    return {"cosine", *terms_of(model), *(name for name in ("grid", "words") if hasattr(model, name))}

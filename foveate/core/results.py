@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from foveate.core.boxes import Box, Size
 from foveate.core.trace import Event
 
+PROVISIONAL = "Some photos are not fully indexed yet, so results are still improving."
 CUT_SHORT = "The search was cut short, so there may be more hits than these."
 
 
@@ -43,6 +44,8 @@ class Hit:
     """How many FOAs the score and the verdict rest on."""
     example: bool = False
     """It was given as a further example, beside the query."""
+    weak: bool = False
+    """It scores below the search's cut-off, so it is probably something else."""
 
     @property
     def box(self) -> Box | None:
@@ -72,11 +75,17 @@ class SearchResult:
     """Hits that an explorer could not open. They stay in `hits`, unrefined."""
     trace: list[Event] = field(default_factory=list, repr=False)
     history: list[Moment] = field(default_factory=list, repr=False)
+    cut_off: float = 0.0
+    """The least score of a match: the `min_score` that was given, or else one chosen for this query."""
+    provisional: bool = False
+    """Some images still lack the model's last layer, so results will improve."""
 
     def as_dict(self) -> dict[str, Any]:
         return {
             "hits": [hit.as_dict() for hit in self.hits],
             "stats": asdict(self.stats),
+            "cut_off": self.cut_off,
+            "provisional": self.provisional,
             "truncated": self.truncated,
             "skipped": [{"path": str(path), "reason": reason} for path, reason in self.skipped],
         }

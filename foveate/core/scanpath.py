@@ -65,6 +65,10 @@ class Scanpath:
             regions=None if self.regions is None else self.regions.astype(int) + 1,
         )
 
+    def extended(self, descriptors: Array) -> "Scanpath":
+        """With another layer's values after each token's own."""
+        return replace(self, descriptors=np.hstack([self.descriptors, descriptors]))
+
     def fault(self) -> str | None:
         """What is wrong with this scanpath, if anything."""
         count = len(self)

@@ -5,13 +5,30 @@ from pathlib import Path
 
 from foveate.core.boxes import checked_box
 from foveate.core.errors import InputError
+from foveate.core.logs import log
 from foveate.core.places import full_path
 from foveate.formats.spelling import FileFinder
-from foveate.formats.tables import Row, read_table
+from foveate.formats.tables import BOX, CORNERS, Row, read_table
 from foveate.imaging.example import MOST_EXAMPLES, Example
 from foveate.imaging.pictures import open_picture
 
 YES, NO = {"", "yes", "y", "true", "1", "like"}, {"no", "n", "false", "0", "unlike"}
+UNDERSTOOD = {"", "file", *BOX, *CORNERS, "note", "rank", "score", "verified"}
+"""The last three are an export's, so that one can be given back."""
+VERDICTS = {
+    "relevant",
+    "keep",
+    "match",
+    "wanted",
+    "positive",
+    "negative",
+    "pos",
+    "neg",
+    "good",
+    "bad",
+    "exclude",
+    "reject",
+}
 
 
 def read_examples(file: Path, folder: Path) -> tuple[list[Example], list[Example]]:
@@ -34,7 +51,7 @@ def read_examples(file: Path, folder: Path) -> tuple[list[Example], list[Example
             raise InputError(f"{row.place}: {row.file()} {problem}")
         image, box = places.pop(), row.box()
         try:
-            checked = box and checked_box(box, open_picture(image).size)
+            checked = box and checked_box(box, open_picture(image).size, as_typed=True)
         except InputError as error:
             raise InputError(f"{row.place}: {error}") from error
         (like if verdict in YES else unlike).append(Example(image, checked or None))
@@ -44,7 +61,14 @@ def read_examples(file: Path, folder: Path) -> tuple[list[Example], list[Example
 def _check_verdicts(file: Path, rows: list[Row]) -> None:
     """Under another name, `like` would be passed over, and every counter-example taken for an example."""
     columns = {name for row in rows for name in row.cells}
-    for name in [] if "like" in columns else sorted(columns - {"verified"}):
+    others = [] if "like" in columns else sorted(columns - UNDERSTOOD)
+    for name in others:
         said = {row.cells.get(name, "").lower() for row in rows}
-        if said <= YES | NO and said & NO and (said - {"", "0", "1"} or get_close_matches(name, ["like"])):
-            raise InputError(f"{file}: the column {name!r} says yes or no. Did you mean 'like'? If not, add that too")
+        two_sided = said <= YES | NO and said & NO and said - {"", "0", "1"}
+        if two_sided or name in VERDICTS or said & VERDICTS or get_close_matches(name, ["like"], cutoff=0.7):
+            raise InputError(
+                f"{file}: the column {name!r} may say which are counter-examples. "
+                "Did you mean 'like'? If not, add that too"
+            )
+    if others:
+        log.warning(f"{file} has no column `like`, so every row is an example. Not used: {', '.join(others)}.")

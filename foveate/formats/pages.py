@@ -13,7 +13,7 @@ from PIL import Image
 
 from foveate.core.boxes import Box, checked_box
 from foveate.core.errors import InputError
-from foveate.core.results import CUT_SHORT, SearchResult
+from foveate.core.results import CUT_SHORT, PROVISIONAL, SearchResult
 from foveate.formats.saving import save
 from foveate.imaging.example import Example
 from foveate.imaging.pictures import ImageLike, Photo, fitted, open_picture
@@ -50,13 +50,25 @@ def render(template: str, package: str = "foveate.formats", **values: Any) -> st
     return _templates(package).get_template(template).render(**values)
 
 
-def write_sheet(result: SearchResult, folder: Path, examples: Sequence[Example], file: Path) -> None:
+def write_sheet(result: SearchResult, folder: Path, examples: Sequence[Example], text: str | None, file: Path) -> None:
     """A contact sheet of the hits, with their boxes."""
     queries = [
         figure(image, [] if box is None else [checked_box(box, open_picture(image).size)]) for image, box in examples
     ]
-    shown = [(hit, figure(hit.path, hit.boxes)) for hit in result.hits[:MOST_ON_A_SHEET]]
-    save(file, render("sheet.html", result=result, folder=folder, queries=queries, shown=shown, cut_short=CUT_SHORT))
+    shown = [(hit, figure(hit.path, hit.boxes), rank) for rank, hit in enumerate(result.hits[:MOST_ON_A_SHEET], 1)]
+    save(
+        file,
+        render(
+            "sheet.html",
+            result=result,
+            folder=folder,
+            queries=queries,
+            shown=shown,
+            text=text,
+            provisional=PROVISIONAL,
+            cut_short=CUT_SHORT,
+        ),
+    )
 
 
 @cache

@@ -21,19 +21,23 @@ SYNONYMS = {
     for name, spellings in {
         "file": "filename file_name path filepath file_path image image_name image_path",
         "label": "class class_name category category_name",
-        "x": "xmin x_min x1 left xtl",
-        "y": "ymin y_min y1 top ytl",
-        "w": "width",
-        "h": "height",
-        "right": "xmax x_max x2 xbr",
-        "bottom": "ymax y_max y2 ybr",
+        "x": "xmin x_min min_x x1 x_1 left xtl bb_left",
+        "y": "ymin y_min min_y y1 y_1 top ytl bb_top",
+        "w": "width bb_width",
+        "h": "height bb_height",
+        "right": "xmax x_max max_x x2 x_2 xbr",
+        "bottom": "ymax y_max max_y y2 y_2 ybr",
         "viewer": "viewer_id subject subject_id subj participant participant_id observer observer_id",
-        "rank": "order fixation fixation_index fixation_number fix_index",
+        "rank": "order fixation fixation_index fixation_number fix_index fix_num",
+        "iscrowd": "is_crowd crowd",
     }.items()
     for spelling in spellings.split()
 }
 """Each stands in for its name only where the name itself is not a column."""
-BOX_LIKE = re.compile(r"(bounding_?|b)?box.*|coord.*|rect|[xy]_?(c|cent(er|re)|0)|(c|cent(er|re))_?[xy]")
+BOX_LIKE = re.compile(
+    r"(.*_)?(b?[xy]|[xy]_?\d|[xy]c|c[xy]|[xy]?cent(er|re)[xy]?|left|top|(bounding|b)?box|coords?|rect)(_.*)?"
+)
+NUMBERS = re.compile(r"[-+\d\s.,;eE()\[\]]*\d[\s)\]]*")
 
 
 def read_text(file: Path, most_bytes: int = MOST_BYTES) -> str:
@@ -82,12 +86,18 @@ class Row:
         """Beside corners, `width` and `height` are the picture's, as in TensorFlow's tables."""
         columns = CORNERS if {"right", "bottom"} & self.cells.keys() else BOX
         if not any(self.cells.get(column) for column in columns[:2]):
-            for name in (name for name, cell in self.cells.items() if cell and BOX_LIKE.fullmatch(name)):
+            for name in (
+                name for name, cell in self.cells.items() if name not in CORNERS and _may_be_a_box(name, cell)
+            ):
                 raise InputError(f"{self.place}: a box cannot be read from `{name}`. {BOX_FORMS}")
             if not any(self.cells.get(column) for column in columns) or not {"x", "y"} & self.cells.keys():
                 return None
         x, y, *rest = map(self.number, columns)
         return (x, y, *rest) if columns is BOX else (x, y, rest[0] - x, rest[1] - y)
+
+
+def _may_be_a_box(name: str, cell: str) -> bool:
+    return bool(BOX_LIKE.fullmatch(name) and (NUMBERS.fullmatch(cell) or cell.startswith("{")))
 
 
 def read_table(file: Path, required: Sequence[str]) -> list[Row]:
@@ -141,7 +151,7 @@ def _header(file: Path, text: str, required: Sequence[str]) -> tuple[str, int, l
     for line, typed in enumerate(text.split("\n", HEADER_WITHIN)[:HEADER_WITHIN], 1):
         for separator in ",;\t|":
             names = _names(next(csv.reader([typed], delimiter=separator, skipinitialspace=True), []))
-            if set(required) <= set(names):
+            if all(set(names) & set(name.split(" or ")) for name in required):
                 if repeated := {name for name in names if name and names.count(name) > 1}:
                     raise InputError(f"{file}, line {line}: the column `{min(repeated)}` appears twice")
                 return separator, line, names
@@ -149,7 +159,9 @@ def _header(file: Path, text: str, required: Sequence[str]) -> tuple[str, int, l
 
 
 def _names(cells: Sequence[str]) -> list[str]:
-    plain = ["_".join(cell.lower().replace("-", " ").split()) for cell in cells]
+    plain = ["_".join(re.sub(r"-|[(\[](px|pixels)[)\]]", " ", cell.lower()).split()) for cell in cells]
+    if {"x0", "y0", "x1", "y1"} <= set(plain):
+        plain = [{"x0": "x1", "y0": "y1", "x1": "x2", "y1": "y2"}.get(name, name) for name in plain]
     names: list[str] = []
     for name in plain:
         meant = SYNONYMS.get(name, name)

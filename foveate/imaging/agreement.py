@@ -27,6 +27,8 @@ class Agreement(NamedTuple):
     """The middle counts most."""
     rim: float
     """The edges count most."""
+    differing: float
+    """The share of all that both show which lies in solid patches that disagree."""
     shown: float
     """The share of the target, or of the scene if that is more, that the other shows too."""
 
@@ -37,12 +39,12 @@ def agreement(target: Array, scene: Array, to_scene: Array, sides: Sequence[int]
     covering = _warped(np.ones(target.shape, np.uint8), np.linalg.inv(to_scene), scene.shape[::-1])
     both = Box(*cv2.boundingRect(covered))
     if not both.area:
-        return Agreement(0, 0, 0)
-    middle, rim = np.min([_shares(target, scene, to_scene, both, side) for side in sides], axis=0).tolist()
-    return Agreement(middle, rim, float(max(covered.mean(), covering.mean())))
+        return Agreement(0, 0, 1, 0)
+    middles, rims, differing = zip(*(_shares(target, scene, to_scene, both, side) for side in sides), strict=True)
+    return Agreement(min(middles), min(rims), differing[0], float(max(covered.mean(), covering.mean())))
 
 
-def _shares(target: Array, scene: Array, to_scene: Array, both: Box, side: int) -> tuple[float, float]:
+def _shares(target: Array, scene: Array, to_scene: Array, both: Box, side: int) -> tuple[float, float, float]:
     size = fitted(both[2:], side)
     step = np.divide(both[2:], size)
     to_target = np.array([[step[0], 0, both.x], [0, step[1], both.y], [0, 0, 1]])
@@ -54,7 +56,9 @@ def _shares(target: Array, scene: Array, to_scene: Array, both: Box, side: int) 
     first, second = (
         float((w * agreed).sum() / max((w * counted).sum(), 1e-9)) for w in (middle, (1 - middle / middle.max()) ** 4)
     )
-    return first, second
+    # Chance leaves holes in a patch that disagrees, and thin text is no patch.
+    patches = cv2.morphologyEx((counted & ~agreed).view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
+    return first, second, float(cv2.morphologyEx(patches, cv2.MORPH_OPEN, np.ones((13, 13), np.uint8)).mean())
 
 
 def _local_correlation(own: Array, other: Array) -> tuple[Array, Array]:

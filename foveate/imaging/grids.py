@@ -35,3 +35,23 @@ def figure_weights(grid: Array, inside: Array) -> Array:
     shares = inside / inside.max()
     weights: Array = shares * among_likes(grid, shares) ** 3
     return weights
+
+
+def as_patches(pixels: Array, patch: int) -> Array:
+    """(1, patches, values) float32, as a transformer takes them: each patch in row, column, channel order."""
+    rows, columns = pixels.shape[0] // patch, pixels.shape[1] // patch
+    return (
+        pixels.reshape(rows, patch, columns, patch, 3).swapaxes(1, 2).reshape(1, rows * columns, -1).astype(np.float32)
+    )
+
+
+def resampled_shares(masks: Array, shape: tuple[int, int]) -> Array:
+    """The share of each cell of another grid over the same frame that each of (n, rows, columns) masks covers."""
+
+    def overlaps(cells: int, own: int) -> Array:
+        edges, starts = np.linspace(0, cells, own + 1), np.arange(cells)[:, None]
+        lengths: Array = (np.minimum(edges[1:], starts + 1) - np.maximum(edges[:-1], starts)).clip(0)
+        return lengths
+
+    shares: Array = overlaps(shape[0], masks.shape[1]) @ masks @ overlaps(shape[1], masks.shape[2]).T
+    return shares

@@ -12,11 +12,12 @@ from foveate.core.arrays import Array, fingerprint
 from foveate.core.boxes import Box
 from foveate.imaging.agreement import COARSE, FINE, Agreement, agreement
 
-MOST_KEYPOINTS = 1000
+DETECTED, MOST_KEYPOINTS = 4000, 1000
+CELLS = 6
 MOST_SKEW = 2.5
 GEOMETRIES = 3
-SQUARE = 0.03
-"""A map that turns an axis by less than this, in radians, is square."""
+SQUARE, EXACTLY_SQUARE = 0.03, 0.004
+"""How far a map may turn an axis, in radians. No hand holds a camera exactly square."""
 LEAST_SHOWN = 0.4
 REMEMBERED = 400
 
@@ -45,6 +46,7 @@ class Strictness(NamedTuple):
     moved: float
     in_place: float
     amid_the_same: float
+    differing: float
 
 
 def features(pixels: Array, frame: Box) -> Features:
@@ -72,8 +74,10 @@ def verify(target: Features, scene: Features, whole: bool, strictness: Strictnes
         box = Box.around(x, y, *np.linalg.norm(affine[:, :2] * target.frame[2:], axis=1).tolist())
         if _is_plausible(affine, left[agreed.ravel() > 0, 0], target.frame, strictness.spread):
             # An overlay stays square to the picture, and a fixed camera's background stays where it was.
-            fixed = _is_square(affine) and (whole or box.overlap(target.frame) > 0.5)
-            if any(_is_enough(found, fixed, strictness) for found in _agreements(target, scene, affine, left, fixed)):
+            fixed = _is_square(affine, SQUARE) and (whole or box.overlap(target.frame) > 0.5)
+            most_differing = strictness.differing if fixed and _is_square(affine, EXACTLY_SQUARE) else 1
+            agreements = _agreements(target, scene, affine, left, fixed)
+            if any(found.differing <= most_differing and _is_enough(found, fixed, strictness) for found in agreements):
                 return Match(box, inliers)
         left = left[agreed.ravel() == 0]
     return None
@@ -98,8 +102,8 @@ def _is_plausible(affine: Array, points: Array, frame: Box, least_spread: float)
     return bool(np.linalg.det(affine[:, :2]) > 0 and longer <= MOST_SKEW * shorter and spread >= least_spread)
 
 
-def _is_square(affine: Array) -> bool:
-    return bool(abs(affine[0, 1]) < SQUARE * affine[1, 1] and abs(affine[1, 0]) < SQUARE * affine[0, 0])
+def _is_square(affine: Array, turn: float) -> bool:
+    return bool(abs(affine[0, 1]) < turn * affine[1, 1] and abs(affine[1, 0]) < turn * affine[0, 0])
 
 
 def _agreements(target: Features, scene: Features, affine: Array, pairs: Array, fixed: bool) -> Iterator[Agreement]:
@@ -130,13 +134,17 @@ def _to_picture(view: Features) -> Array:
 @cached(LRUCache(REMEMBERED), fingerprint, threading.Lock())
 def _detect(grey: Array) -> tuple[Array, Array]:
     """Recent ones are remembered, since one search's hits recur in the next."""
-    points, codes = cv2.SIFT.create(MOST_KEYPOINTS, contrastThreshold=0.02).detectAndCompute(grey, None)
+    points, codes = cv2.SIFT.create(DETECTED, contrastThreshold=0.02).detectAndCompute(grey, None)
     if not points:
         return np.zeros((0, 2)), np.zeros((0, 128), np.uint8)
     places, codes = np.array([point.pt for point in points]) + 0.5, codes.astype(np.uint8)
-    # OpenCV's order depends on its threads.
-    order = np.lexsort((*codes[:, :8].T, *places.T))
-    return places[order], codes[order]
+    cells = (places / grey.shape[::-1] * CELLS).astype(int) @ (1, CELLS + 1)
+    # OpenCV's order depends on its threads, so ties are broken by what the keypoints are.
+    order = np.lexsort((*codes[:, :8].T, *places.T, [-point.response for point in points], cells))
+    # The cells take turns to keep their strongest, or a panel of text would leave the photo beside it none.
+    turns = np.arange(len(order)) - cells[order].searchsorted(cells[order])
+    kept = order[np.argsort(turns, kind="stable")[:MOST_KEYPOINTS]]
+    return places[kept], codes[kept]
 
 
 def _rooted(codes: Array) -> Array:

@@ -1,16 +1,34 @@
 """From a file's picture to the members that a collection holds of it."""
 
 import hashlib
+import math
 
+from foveate.core.boxes import Box, Size
 from foveate.core.members import Content, Member
 from foveate.imaging.pictures import Photo
 
+LONG_ASPECT, LONG_PIXELS = 3, 1000
+TILE_ASPECT, OVERLAP = 1.5, 1 / 3
+LEAST_TILE, MOST_TILES = 224, 100
 READING = 2
 """Raise this when files come to be read differently. Each is then read again, but encoded only if a key changes."""
 
 
 def content_of(photo: Photo) -> Content:
-    return Content([Member(whole_key(photo))], photo.taken)
+    whole = whole_key(photo)
+    tiles = [Member(hashlib.sha256(whole + str(box).encode()).digest(), box) for box in tiles_of(photo.size)]
+    return Content([Member(whole), *tiles], photo.taken)
+
+
+def tiles_of(size: Size) -> list[Box]:
+    """A long picture's overlapping parts. Seen whole, it is squeezed until nothing in it can be made out."""
+    short, long = sorted(size)
+    if long < max(LONG_ASPECT * short, LONG_PIXELS):
+        return []
+    length = max(round(TILE_ASPECT * short), LEAST_TILE, math.ceil(long / (MOST_TILES * (1 - OVERLAP))))
+    count = math.ceil((long - length) / (length * (1 - OVERLAP))) + 1
+    starts = [round(step * (long - length) / (count - 1)) for step in range(count)]
+    return [Box(start, 0, length, short) if size[0] > size[1] else Box(0, start, short, length) for start in starts]
 
 
 def whole_key(photo: Photo) -> bytes:

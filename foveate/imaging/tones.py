@@ -13,6 +13,7 @@ SAMPLED_PIXELS = 250_000
 STRIP_PIXELS = 1_000_000
 # Values that span this share of their type's range were meant to be shown as they are.
 WELL_USED = 0.25
+FILL_SHARE, HOT_SHARE, FAR = 0.02, 0.05, 4
 
 
 def as_rgb(image: Image.Image) -> Image.Image:
@@ -37,9 +38,9 @@ def is_deep(image: Image.Image) -> bool:
 
 def reduced_srgb(image: Image.Image, profile: bytes | None, reduction: int) -> Image.Image:
     """The ICC profile is applied after the reduction, where it costs least."""
-    inked = image.mode == "CMYK"
-    transform = _transform(profile, "CMYK" if inked else "RGB") if isinstance(profile, bytes) else None
-    small = (image if inked and transform else as_rgb(image)).reduce(reduction)
+    kind = "CMYK" if image.mode == "CMYK" else "L" if image.mode in ("1", "L", "LA") or is_deep(image) else "RGB"
+    transform = _transform(profile, kind) if isinstance(profile, bytes) else None
+    small = (image if kind == "CMYK" and transform else as_rgb(image)).reduce(reduction)
     return transform.apply(small.convert(transform.input_mode)) if transform else small
 
 
@@ -83,12 +84,12 @@ def _range(sample: Array, no_data: float | None) -> tuple[float, float]:
     values = np.sort(sample[_present(sample, no_data) & np.isfinite(sample)].astype(float))
     if not len(values):
         return 0, 1
-    # A fill value that the file does not declare is an extreme, at either end or both, far from all the others.
-    above, below = values > values[0], values < values[-1]
-    for others in (values[above], values[below], values[above & below]):
-        if len(others) and 0 < 4 * (others[-1] - others[0]) < values[-1] - values[0]:
-            values = others
-            break
+    # Undeclared fill values are very common and hot pixels very rare. Both lie far from the core of the others.
+    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+    common = counts[level] > FILL_SHARE * len(values)
+    if not common.all() and np.ptp(core := np.quantile(values[~common], [HOT_SHARE, 1 - HOT_SHARE])):
+        near = values[np.abs(values - core.mean()) < FAR * np.ptp(core)]
+        values = near if len(near) > 2 * HOT_SHARE * len(values) else values
     low, high = np.quantile(values, [0.01, 0.99])
     if high > low:
         values = values[(values >= 2 * low - high) & (values <= 2 * high - low)]
@@ -101,13 +102,13 @@ def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     """None where there is nothing to do: the profile is sRGB, damaged, or for other kinds of pixel."""
     try:
         source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        space = source.profile.xcolor_space.strip()
-        if (space == "CMYK") != (mode == "CMYK"):
+        if source.profile.xcolor_space.strip() != {"L": "GRAY"}.get(mode, mode):
             return None
-        mode = "L" if space == "GRAY" else mode
         transform = ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
     except (OSError, ValueError, ImageCms.PyCMSError):
         return None
     cube = Image.fromarray((np.indices((4, 4, 4)).T.reshape(8, 8, 3) * 85).astype(np.uint8))
-    moves = np.abs(np.asarray(transform.apply(cube.convert(mode)), int) - np.asarray(cube)).max()
+    moves = np.abs(
+        np.asarray(transform.apply(cube.convert(mode)), int) - np.asarray(cube.convert(mode).convert("RGB"))
+    ).max()
     return transform if moves > 2 else None

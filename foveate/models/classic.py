@@ -16,12 +16,15 @@ from foveate.core.errors import ModelError, unknown
 from foveate.core.model import Picture, Term
 from foveate.core.parameters import Count, Fraction, parameters
 from foveate.core.scanpath import Scanpath
+from foveate.core.space import Space
 from foveate.imaging.pictures import fitted
 from foveate.models import signatures
 from foveate.models.saliency import saliency_map
+from foveate.models.spaces import shipped_space
 from foveate.models.wta import as_drive, disk_winners, fire_times
 
 LONG_SIDE = 384
+USUAL_BINS = (16, 4, 4)
 Bins = Annotated[int, Field(ge=1, le=32)]
 # A typical variance at each wavelet level, so that texture is centred on zero.
 TYPICAL_VARIANCE = 0.002 * 4.0 ** np.repeat(np.arange(signatures.LEVELS), 3)[:, None]
@@ -40,7 +43,7 @@ class Classic:
     """The radius of inhibition of return, as a share of the long side."""
     inhibition_fixations: Count | None = None
     """How many fixations inhibition lasts. By default it never ends."""
-    bins: tuple[Bins, Bins, Bins] = (16, 4, 4)
+    bins: tuple[Bins, Bins, Bins] = USUAL_BINS
     """Histogram bins for hue, saturation and value."""
     wavelet: str = "db2"
     """A discrete wavelet of PyWavelets."""
@@ -55,6 +58,11 @@ class Classic:
             raise ModelError(unknown("wavelet", self.wavelet, known))
         if math.prod(self.bins) > 1024:
             raise ModelError(f"bins {self.bins} make {math.prod(self.bins)} cells, and the limit is 1024")
+
+    @property
+    def space(self) -> Space | None:
+        """Other bins make other vectors, and then each collection fits a whitening of its own."""
+        return shipped_space(("classic", 1, 1)) if self.bins == USUAL_BINS else None
 
     def scanpath(self, picture: Picture) -> Scanpath:
         size = fitted(picture.size, LONG_SIDE)

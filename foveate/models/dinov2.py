@@ -1,5 +1,6 @@
-"""The default model: learned features, attended to in the order of their saliency-weighted novelty."""
+"""Learned features, attended to in the order of their saliency-weighted novelty."""
 
+from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal
 
 import cv2
@@ -12,9 +13,12 @@ from foveate.core.errors import ModelError
 from foveate.core.model import Picture
 from foveate.core.parameters import parameters
 from foveate.core.scanpath import Scanpath
+from foveate.core.space import Space
 from foveate.imaging.grids import coverage, figure_weights, grid_size
-from foveate.models.networks.network import PATCH, Network, network, provider_for
+from foveate.models.networks.dinov2_network import PATCH, Dinov2Network, dinov2_network
+from foveate.models.networks.session import provider_for
 from foveate.models.saliency import saliency_map
+from foveate.models.spaces import shipped_space
 from foveate.models.wta import fire_times, likeness_winners
 
 # Dull places still hold things that people look for.
@@ -23,32 +27,40 @@ DULLEST = 0.3
 DRIVE = 400
 FOCUS_CONTEXT = 2.0
 FOCUS_PATCHES = 144
+WIDTHS = {"small": 384, "base": 768}
 
 
 @parameters(ModelError)
 class Dinov2:
-    """DINOv2-small patches, gathered into tokens by inhibition of likeness."""
+    """DINOv2's patches, gathered into tokens by inhibition of likeness."""
 
     size: Annotated[int, Field(ge=56, le=896)] = 308
     """An image is seen with about size × size pixels, its aspect kept."""
     tokens: Annotated[int, Field(ge=1, le=254)] = 32
     """The most FOAs in an image."""
+    network: Literal["small", "base"] = "small"
+    """The size of DINOv2. `base` finds more, and does 3.6 times the arithmetic."""
     precision: Literal["int8", "fp32"] = "int8"
     """Arithmetic of the network's linear layers. Use fp32 on a GPU."""
     weights: str | None = None
-    """A folder that holds model.safetensors. By default FOVEATE_WEIGHTS, or else a download."""
+    """A folder with a subfolder of files for each network. By default FOVEATE_WEIGHTS, or else a download."""
     device: str = "cpu"
     """An ONNX Runtime provider, such as cuda or coreml."""
 
     patch: ClassVar[int] = PATCH
-    whitening: ClassVar[float] = 0.25
     min_score: ClassVar[float] = 0.45
+    evidence: ClassVar[float] = 0.38
     version: ClassVar[int] = 1
     incidental: ClassVar[tuple[str, ...]] = ("weights", "device")
+    implicit: ClassVar[Mapping[str, object]] = {"network": "small"}
 
     def __post_init__(self) -> None:
         if self.device != "cpu":
             provider_for(self.device)
+
+    @property
+    def space(self) -> Space:
+        return shipped_space((f"dinov2-{self.network}", 1, 1))
 
     def scanpath(self, picture: Picture) -> Scanpath:
         pixels = picture.view(grid_size(picture.size, (self.size / PATCH) ** 2, PATCH))
@@ -72,23 +84,18 @@ class Dinov2:
             centres=(np.column_stack([winners % columns, winners // columns]) + 0.5) * cell,
             extents=np.array([cv2.boundingRect(mask) for mask in members.view(np.uint8).reshape(-1, rows, columns)])
             * np.tile(cell, 2),
-            descriptors=_compact(members.astype(np.float32) @ patches),
+            descriptors=compact(members.astype(np.float32) @ patches),
             regions=regions.reshape(rows, columns),
             saliency=saliency,
         )
-        return foas.with_gist(_compact(gist))
+        return foas.with_gist(compact(gist))
 
     def focus(self, picture: Picture, box: Box, whole: Scanpath) -> Scanpath:
         """One token for the thing: how it looked in the whole picture, plus a closer look with some context."""
-        assert whole.regions is not None
-        regions = whole.regions.ravel()
-        inside = np.bincount(regions, coverage(whole.regions.shape, Box(0, 0, *whole.size), box).ravel(), len(whole))
-        purity = inside / np.maximum(np.bincount(regions, minlength=len(whole)), 1)
-        from_afar = unit((inside * purity) @ unit(whole.descriptors))
         frame = box.grown(FOCUS_CONTEXT).clipped(picture.size)
         grid = self.grid(picture.view(grid_size(frame[2:], FOCUS_PATCHES, PATCH), frame))
         close_up = unit(np.tensordot(figure_weights(grid, coverage(grid.shape, frame, box)), grid, 2))
-        descriptors = _compact(from_afar + close_up)[None]
+        descriptors = compact(from_afar(whole, box) + close_up)[None]
         return Scanpath(picture.size, fire_times([DRIVE]), np.array([box.centre]), np.array([box]), descriptors)
 
     def vectors(self, descriptors: Array) -> Array:
@@ -97,11 +104,20 @@ class Dinov2:
     def grid(self, pixels: Array) -> Array:
         return unit(self._network().run(pixels)[1])
 
-    def _network(self) -> Network:
-        return network(self.weights, self.precision, self.device)
+    def _network(self) -> Dinov2Network:
+        return dinov2_network(self.network, self.weights, self.precision, self.device)
 
 
-def _compact(vectors: Array) -> Array:
+def from_afar(whole: Scanpath, box: Box) -> Array:
+    """The sum of a picture's tokens that lie in a box, each counting less the more of it lies outside."""
+    assert whole.regions is not None
+    regions = whole.regions.ravel()
+    inside = np.bincount(regions, coverage(whole.regions.shape, Box(0, 0, *whole.size), box).ravel(), len(whole))
+    purity = inside / np.maximum(np.bincount(regions, minlength=len(whole)), 1)
+    return unit((inside * purity) @ unit(whole.descriptors))
+
+
+def compact(vectors: Array) -> Array:
     """Only a descriptor's direction counts, so each is stretched to fill a byte a value."""
     codes: Array = np.round(vectors * (127 / np.abs(vectors).max(axis=-1, keepdims=True))).astype(np.int8)
     return codes

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 from foveate.core.blame import blamed_on, name_of
 from foveate.core.boxes import Box
 from foveate.core.cores import quiet_blas, using_cores
 from foveate.core.errors import ModelError
+from foveate.core.members import Member
 from foveate.core.model import Model, Picture
 from foveate.core.scanpath import Scanpath
-from foveate.imaging.members import content_of
 from foveate.imaging.pictures import Crop, Photo
 from foveate.imaging.unreadable import UnreadableImageError
 
@@ -27,18 +28,34 @@ def encode_box(model: Model, picture: Picture, box: Box, whole: Callable[[], Sca
         return _checked(model, model.focus(picture, box, whole()))
 
 
-def encode_files(model: Model, files: Sequence[bytes]) -> list[list[Scanpath] | str]:
-    """A scanpath for each member of each file, or the reason why the file cannot be read. It takes one core."""
-    encoded: list[list[Scanpath] | str] = []
+class Job(NamedTuple):
+    file: bytes
+    members: list[Member]
+    """Those to encode."""
+    below: list[Scanpath] | None = None
+    """Their scanpaths in the first layer, if this is for the second."""
+
+
+def encode_files(model: Model, jobs: Sequence[Job]) -> list[dict[bytes, Scanpath] | str]:
+    """For each file, what its members' layer is to hold, or the reason why it cannot be read. It takes one core."""
+    encoded: list[dict[bytes, Scanpath] | str] = []
     with using_cores(1):
-        for file in files:
+        for file, members, below in jobs:
             try:
-                photo = Photo(file)
-                pictures = [photo if box is None else Crop(photo, box) for _, box, *_ in content_of(photo).members]
-                encoded.append([replace(encode(model, picture), saliency=None) for picture in pictures])
+                photo, paths = Photo(file), {}
+                for place, member in enumerate(members):
+                    picture = photo if member.box is None else Crop(photo, member.box)
+                    path = _described(model, picture, below[place]) if below else encode(model, picture)
+                    paths[member.key] = replace(path, saliency=None)
+                encoded.append(paths)
             except UnreadableImageError as error:
                 encoded.append(error.reason)
     return encoded
+
+
+def _described(model: Any, picture: Picture, below: Scanpath) -> Scanpath:
+    with quiet_blas, blamed_on(model, "describe", ModelError):
+        return _checked(model, replace(below, descriptors=model.describe(picture, below), regions=None))
 
 
 def _checked(model: Model, path: object) -> Scanpath:

@@ -27,8 +27,18 @@ def identity(kind: Kind, plugin: object) -> str:
                 "so that work stored under other settings is not reused"
             )
         settings[name] = getattr(plugin, kept_as[0])
+    for name, value in getattr(plugin, "implicit", {}).items():
+        if settings.get(name) == value:
+            del settings[name]
     described = {"name": _class_name(kind, made_from), "version": getattr(plugin, "version", 0), "settings": settings}
     return json.dumps(described, sort_keys=True, default=_plain)
+
+
+def origin(plugin: object) -> str:
+    """Where its class is defined. Unlike its identity, that outlasts an edit."""
+    made_from = type(plugin)
+    file = getattr(sys.modules.get(made_from.__module__), "__file__", None)
+    return ascii(f"{file or made_from.__module__}:{made_from.__qualname__}")
 
 
 def _class_name(kind: Kind, made_from: type) -> str:
@@ -91,12 +101,18 @@ def _plain(value: Any) -> Any:
         return dict(value)
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if isinstance(value, set | frozenset):
+        return sorted(json.dumps(item, default=_plain) for item in value)
     if isinstance(value, functools.partial):
         return [value.func, value.args, value.keywords]
     if isinstance(value, types.MethodType):
         return [value.__func__, value.__self__]
+    if isinstance(value, types.BuiltinMethodType) and " at 0x" in repr(value):
+        return [value.__qualname__, value.__self__]
     if isinstance(value, types.FunctionType):
-        held = [cell.cell_contents for cell in value.__closure__ or () if cell.cell_contents is not value]
+        cells = [cell.cell_contents for cell in value.__closure__ or ()]
+        # Functions may hold each other, so one that is held counts by its code alone.
+        held = [_spelled(each, set()) if isinstance(each, types.FunctionType) else each for each in cells]
         return [f"{value.__qualname__}@{hashlib.sha256(_spelled(value, set()).encode()).hexdigest()[:16]}", held]
     if " at 0x" not in repr(value):
         return repr(value)

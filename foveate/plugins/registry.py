@@ -29,7 +29,7 @@ METHODS: dict[Kind, tuple[str, ...]] = {
     "recogniser": ("recognise",),
 }
 DEFAULTS: dict[Kind, str] = {
-    "model": "dinov2",
+    "model": "dinov2-siglip",
     "emission": "fire-time",
     "coordinator": "rank-order",
     "explorer": "guided",

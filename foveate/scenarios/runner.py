@@ -15,7 +15,7 @@ from foveate.cluster.workers import workers
 from foveate.collection.collection import Collection
 from foveate.collection.indexing import Progress
 from foveate.core.cores import cores
-from foveate.core.errors import FoveateError, InputError, PolicyError
+from foveate.core.errors import FoveateError, InputError, ModelError, PolicyError
 from foveate.core.logs import log
 from foveate.core.options import Counting, checked
 from foveate.formats.saving import check_outputs
@@ -94,8 +94,12 @@ def _encode(study: Study, index: str | os.PathLike[str] | None, ray: str | None,
     models = {each.identities["model"]: each.options["model"] for each in study.plan.configurations}
     for model in models.values():
         with Collection(study.data.images.folder, index, model) as photos, bars("Indexing", "images") as progress:
-            skipped = photos.update(progress, ray, refit=True).skipped
-    study.data.notes += [f"{path.relative_to(photos.folder)} can never be found: {reason}" for path, reason in skipped]
+            report = photos.update(progress, ray, refit=True)
+        if report.incomplete:
+            raise ModelError(report.incomplete)
+    study.data.notes += [
+        f"{path.relative_to(photos.folder)} can never be found: {reason}" for path, reason in report.skipped
+    ]
     return photos.index
 
 

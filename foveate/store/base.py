@@ -11,12 +11,13 @@ import faiss
 import numpy as np
 
 from foveate.core.logs import log
+from foveate.core.model import Model, space_of
+from foveate.core.space import Space, Whitening
 from foveate.store.database import Database
 from foveate.store.segments import KEY, KINDS, Segment, TypeLists
-from foveate.store.whitening import Whitening
 
-LAYOUT = 1
-"""Raise this when the files or the fit change: older bases are then rebuilt."""
+LAYOUT = 2
+"""Raise this when the files, the fit or a shipped space change: older bases are then rebuilt."""
 
 
 class Base(NamedTuple):
@@ -27,7 +28,8 @@ class Base(NamedTuple):
 
 
 class BaseFolder:
-    def __init__(self, database: Database, identity: str) -> None:
+    def __init__(self, database: Database, identity: str, model: Model) -> None:
+        self._model = model
         self.folder = database.groups_folder(identity)
         self.manifest = self.folder / "current.json"
 
@@ -40,7 +42,7 @@ class BaseFolder:
                 raise ValueError("its files have changed")
             if held and held.name == folder.name:
                 return held
-            return Base(folder.name, _read(folder), manifest["provisional"])
+            return Base(folder.name, _read(folder, space_of(self._model)), manifest["provisional"])
         except (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
             log.info("no usable groups", folder=str(self.folder), cause=str(error))
             return None
@@ -51,7 +53,7 @@ class BaseFolder:
         for level in (self.folder.parent, self.folder, folder):
             level.mkdir(mode=0o700, exist_ok=True)
         try:
-            _write(segment, folder)
+            _write(segment, folder, space_of(self._model))
             files = {file.name: _seal(file) for file in folder.iterdir()}
             draft = folder / "manifest"
             draft.touch(mode=0o600)
@@ -65,26 +67,30 @@ class BaseFolder:
         for old in self.folder.iterdir():
             if old.is_dir() and old != folder:
                 shutil.rmtree(old, ignore_errors=True)
-        return Base(folder.name, _read(folder), provisional)
+        return Base(folder.name, _read(folder, space_of(self._model)), provisional)
 
 
-def _write(segment: Segment, folder: Path) -> None:
+def _write(segment: Segment, folder: Path, space: Space | None) -> None:
+    """A fixed space is the model's to keep."""
     digests = segment.keys.view(np.uint8)
     arrays: dict[str, Any] = {"digests": digests, "counts": segment.counts, "lengths": segment.lengths}
     for kind, (whitening, lists) in zip(KINDS, segment.type_lists, strict=False):
-        arrays |= {f"{kind}_mean": whitening.mean, f"{kind}_matrix": whitening.matrix.astype(np.float16)}
+        if not space:
+            arrays |= {f"{kind}_mean": whitening.mean, f"{kind}_matrix": whitening.blocks[0].astype(np.float16)}
         # Through a Python file, so that a full disk is an OSError.
         with (folder / f"{kind}.faiss").open("wb") as file:
             faiss.write_index(lists, faiss.PyCallbackIOWriter(file.write))
     np.savez(folder / "arrays.npz", **arrays)
 
 
-def _read(folder: Path) -> Segment:
+def _read(folder: Path, space: Space | None) -> Segment:
     with np.load(folder / "arrays.npz") as arrays:
         keys = arrays["digests"].view(KEY)
         type_lists = tuple(
             TypeLists(
-                Whitening(arrays[f"{kind}_mean"], arrays[f"{kind}_matrix"].astype(np.float32)),
+                space.of(kind == "gists")
+                if space
+                else Whitening(arrays[f"{kind}_mean"], (arrays[f"{kind}_matrix"].astype(np.float32),)),
                 _mapped(folder / f"{kind}.faiss"),
             )
             for kind in (KINDS if len(keys) else ())

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from foveate.core.boxes import Box
+from foveate.core.boxes import Box, Size
 from foveate.core.logs import log
 from foveate.core.members import Content, Member
 from foveate.store.database import Database
@@ -33,6 +33,11 @@ class Source(NamedTuple):
     member: Member
     digest: bytes
     paths: list[bytes]
+
+    @property
+    def name(self) -> str:
+        """As a trace gives it."""
+        return os.fsdecode(self.paths[0]) + (f"#{self.member.box}" if self.member.box else "")
 
 
 class Catalogue:
@@ -64,6 +69,12 @@ class Catalogue:
                 found[row["key"]] = Source(Member(row["key"], box, row["time"], row["until"]), row["digest"], [])
             found[row["key"]].paths.append(row["path"])
         return found
+
+    def whole_size(self, digest: bytes) -> Size:
+        """Of a picture that is tiled."""
+        query = "SELECT max(x + w) AS width, max(y + h) AS height FROM members WHERE digest = :digest"
+        row = self.database.read(query, digest=digest)[0]
+        return int(row["width"]), int(row["height"])
 
     def dates(self) -> dict[bytes, datetime]:
         """When each file was taken, if it says."""

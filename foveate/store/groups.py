@@ -20,7 +20,7 @@ REFIT_IMAGES = 2000
 class Groups:
     def __init__(self, layer: Layer, model: Model) -> None:
         self.layer, self.model = layer, model
-        self._folder = BaseFolder(layer.database, layer.identity)
+        self._folder = BaseFolder(layer.database, layer.identity, model)
         self._mutex = threading.Lock()
         self._base: Base | None = None
         self._unsaved: Base | None = None

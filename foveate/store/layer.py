@@ -38,14 +38,21 @@ class Changes(NamedTuple):
 class Layer:
     """Its identity holds its version, so another version is another layer."""
 
-    def __init__(self, catalogue: Catalogue, identity: str) -> None:
+    def __init__(
+        self, catalogue: Catalogue, identity: str, below: "Layer | None" = None, origin: str | None = None
+    ) -> None:
+        self._origin = origin
+        """Where its model's class is defined."""
+        self.below = below
+        """The layer whose tokens this one adds values to."""
         self.catalogue, self.database, self.identity = catalogue, catalogue.database, identity
 
     def begin(self) -> None:
         """Note that this is the version in use."""
+        placed = "SELECT 1 FROM layers WHERE identity = :identity AND origin IS :origin"
         if not self.exists():
             self._mark_used()
-        elif self.identity in superseded(self.database):
+        elif self.identity in superseded(self.database) or not self._read(placed, origin=self._origin):
             with suppress(UnwritableIndexError):
                 self._mark_used()
 
@@ -75,6 +82,14 @@ class Layer:
             row["key"] for row in self._read(f"SELECT key FROM members m WHERE {_ENCODED} AND {_HELD} ORDER BY key")
         ]
 
+    def lacking(self, since: int) -> dict[bytes, bool]:
+        """For each member that has changed since a revision: whether the layer below has it, and this one not yet."""
+        assert self.below
+        query = f"SELECT key, NOT {_ENCODED} AND {_HELD} AND {_ENCODED.replace(':identity', ':below')} AS lacking "
+        query += "FROM contents c CROSS JOIN members m USING (digest) WHERE c.revision > :since"
+        rows = self._read(query + " AND lacking" * (since < 0), since=since, below=self.below.identity)
+        return {row["key"]: bool(row["lacking"]) for row in rows}
+
     def changes(self, since: int) -> Changes:
         """It costs only as much as has changed."""
         now = self._read("SELECT revision, purged FROM collection")[0]
@@ -92,11 +107,14 @@ class Layer:
         rows = self.database.read_among(query, keys, identity=self.identity)
         try:
             found = {row["member"]: Encoding._make(row[:-1]).scanpath() for row in rows}
-            return [found[key] for key in keys]
+            own = [found[key] for key in keys]
         except (ValueError, TypeError) as error:
             raise self.database.damaged(error) from error
         except KeyError:
             raise StoreError("the index was pruned while it was being read. Try again") from None
+        if not self.below:
+            return own
+        return [path.extended(more.descriptors) for path, more in zip(self.below.scanpaths(keys), own, strict=True)]
 
     def record(self, scanpaths: Mapping[bytes, Scanpath]) -> None:
         """By member. They may come at any time after the members, or just before."""
@@ -116,7 +134,10 @@ class Layer:
     def _mark_used(self) -> None:
         with self.database.transaction() as db:
             db.execute("INSERT OR IGNORE INTO layers (identity) VALUES (?)", [self.identity])
-            db.execute("UPDATE layers SET used = (SELECT revision FROM collection) WHERE identity = ?", [self.identity])
+            db.execute(
+                "UPDATE layers SET origin = ?, used = (SELECT revision FROM collection) WHERE identity = ?",
+                [self._origin, self.identity],
+            )
 
     def _read(self, query: str, **values: object) -> list[Any]:
         return self.database.read(query, identity=self.identity, **values)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 import faiss
@@ -9,9 +10,9 @@ import numpy as np
 
 from foveate.core.arrays import Array, spans
 from foveate.core.scanpath import Scanpath
+from foveate.core.space import Whitening
 from foveate.store.layer import Layer
 from foveate.store.segments import Segment
-from foveate.store.whitening import Whitening
 
 SCANNED_TOKENS = 40_000
 SCANNED_PER_IMAGE = 40
@@ -37,6 +38,11 @@ class Population:
 
     def __len__(self) -> int:
         return len(self._keys)
+
+    @cached_property
+    def usual_length(self) -> float:
+        """Of a token after whitening."""
+        return float(np.median(self._lengths[:1000]))
 
     def keys(self, agents: Array | list[int]) -> list[bytes]:
         keys: list[bytes] = self._keys[agents].tolist()

@@ -1,7 +1,6 @@
 """Deleting the encodings that nothing can use: those of missing files, and of plug-ins that have since been edited."""
 
 import json
-import re
 import shutil
 from collections.abc import Callable
 
@@ -14,14 +13,17 @@ OR NOT EXISTS (SELECT 1 FROM members m JOIN files USING (digest) WHERE m.key = e
 
 
 def superseded(database: Database) -> list[str]:
-    """The layers whose model has been used since with the same settings, but with other code or another version."""
+    """The layers that nothing can ask for again.
+
+    One's model has been edited if its class, from the same place and with the same settings, has been used since.
+    In format 1, an identity might also hold a function's address in one run.
+    """
     families: dict[str, list[str]] = {}
-    for row in database.read("SELECT identity FROM layers ORDER BY used, id"):
-        described = json.loads(row["identity"])
-        # A hash of code follows an @. Format 1 held a function's address instead.
-        settings = re.sub(r"@[0-9a-f]{16}| at 0x\w+", "", json.dumps([described["name"], described["settings"]]))
-        families.setdefault(settings, []).append(row["identity"])
-    return [identity for versions in families.values() for identity in versions[:-1]]
+    for row in database.read("SELECT identity, origin FROM layers ORDER BY used, id"):
+        family = f"{row['origin']} {json.loads(row['identity'])['settings']}" if row["origin"] else row["identity"]
+        families.setdefault(family, []).append(row["identity"])
+    edited = [identity for versions in families.values() for identity in versions[:-1]]
+    return edited + [identity for *_, identity in families.values() if " at 0x" in identity]
 
 
 def prune(database: Database, confirm: Callable[[int, int], bool] | None) -> int:

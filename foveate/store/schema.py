@@ -21,7 +21,9 @@ CREATE TABLE files (
 ) WITHOUT ROWID;
 CREATE INDEX files_by_digest ON files (digest);
 {_CONTENTS.format(temp="")}
-CREATE TABLE layers (id INTEGER PRIMARY KEY, identity TEXT NOT NULL UNIQUE, used INTEGER NOT NULL DEFAULT 0);
+CREATE TABLE layers (
+    id INTEGER PRIMARY KEY, identity TEXT NOT NULL UNIQUE, origin TEXT, used INTEGER NOT NULL DEFAULT 0
+);
 CREATE TABLE encodings (
     layer INTEGER NOT NULL REFERENCES layers, member BLOB NOT NULL,
     width INTEGER NOT NULL, height INTEGER NOT NULL, has_gist INTEGER NOT NULL, geometry BLOB NOT NULL,
@@ -45,6 +47,7 @@ MIGRATIONS = {
 {_STILLS}
 ALTER TABLE collection ADD COLUMN purged INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE models RENAME TO layers;
+ALTER TABLE layers ADD COLUMN origin TEXT;
 ALTER TABLE layers ADD COLUMN used INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE encodings RENAME COLUMN model TO layer;
 ALTER TABLE encodings RENAME COLUMN digest TO member;
@@ -61,7 +64,7 @@ PRAGMA temp_store = MEMORY;
 {_CONTENTS.format(temp="TEMP")}
 {_STILLS}
 CREATE TEMP VIEW collection AS SELECT *, 0 AS purged FROM main.collection;
-CREATE TEMP VIEW layers AS SELECT *, 0 AS used FROM models;
+CREATE TEMP VIEW layers AS SELECT *, NULL AS origin, 0 AS used FROM models;
 CREATE TEMP VIEW encodings AS SELECT
     model AS layer, digest AS member, width, height, has_gist, geometry, dtype, length, descriptors, columns,
     iif({_WRAPPED}, NULL, regions) AS regions FROM main.encodings;

@@ -8,10 +8,10 @@ import faiss
 import numpy as np
 
 from foveate.core.arrays import Array
-from foveate.core.model import Model
+from foveate.core.model import Model, space_of
 from foveate.core.scanpath import Scanpath
+from foveate.core.space import Whitening
 from foveate.store.layer import Layer
-from foveate.store.whitening import Whitening
 
 KINDS = ("foas", "gists")
 """FOAs and gists are never compared with each other, so each kind has its own types and whitening."""
@@ -21,6 +21,7 @@ TOKENS_PER_TYPE = 800
 MAX_TYPES = 4096
 SAMPLE_IMAGES = 1000
 SAMPLE_PER_TYPE = 30
+RANGE_TOKENS = 2000
 BATCH = 100
 KEY = np.dtype("V32")
 
@@ -67,13 +68,17 @@ def _fit(layer: Layer, model: Model, keys: list[bytes], kind: int) -> TypeLists:
 
     images = min(len(keys), SAMPLE_IMAGES)
     vectors = sample(images)
-    power = getattr(model, "whitening", None)
-    # Gists are only centred: their strongest directions are the very categories that people search for.
-    whitening = Whitening.fit(vectors, 0.0 if power and KINDS[kind] == "gists" else power, images)
+    if space := space_of(model):
+        whitening = space.of(KINDS[kind] == "gists")
+    else:
+        # Gists are only centred: their strongest directions are the very categories that people search for.
+        power = getattr(model, "whitening", None)
+        whitening = Whitening.fit(vectors, 0.0 if power and KINDS[kind] == "gists" else power, images)
     tokens = len(vectors) * len(keys) // images
     types = 1 if tokens <= FLAT_TOKENS else min(tokens // TOKENS_PER_TYPE, MAX_TYPES)
     if types > 1 and types * SAMPLE_PER_TYPE > len(vectors):
         vectors = sample(images * types * SAMPLE_PER_TYPE // len(vectors))
+    vectors = vectors if types > 1 else vectors[:RANGE_TOKENS]
     for start in range(0, len(vectors), 4096):
         vectors[start : start + 4096] = whitening.apply(vectors[start : start + 4096])
     centroids = np.zeros((1, vectors.shape[1]), np.float32)
@@ -84,7 +89,11 @@ def _fit(layer: Layer, model: Model, keys: list[bytes], kind: int) -> TypeLists:
     lists = _lists(centroids)
     # Too few tokens say nothing of the range that later ones need, so the whole of a unit vector's is kept.
     spread = np.outer([-1, 1], np.full(vectors.shape[1], min(4 / vectors.shape[1] ** 0.5, 1), np.float32))
-    lists.sq.train(np.vstack([vectors[:2000], spread] if len(vectors) < 200 else [vectors[:2000]]).astype(np.float32))
+    lists.sq.train(
+        np.vstack([vectors[:RANGE_TOKENS], spread] if len(vectors) < 200 else [vectors[:RANGE_TOKENS]]).astype(
+            np.float32
+        )
+    )
     lists.is_trained = True
     return TypeLists(whitening, lists)
 

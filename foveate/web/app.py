@@ -17,7 +17,6 @@ from starlette.routing import Route
 from foveate.collection.collection import Collection
 from foveate.core.cores import cores
 from foveate.core.errors import FoveateError
-from foveate.core.model import min_score_of
 from foveate.core.parameters import complaint
 from foveate.formats.exporting import FORMS
 from foveate.formats.pages import jpeg, readable
@@ -44,7 +43,7 @@ def make_app(photos: Collection, specs: dict[str, Any], key: Key) -> Starlette:
     bodies = Bodies()
 
     async def state(request: Request) -> Response:
-        limits = {"mostUploadBytes": MOST_UPLOAD_BYTES, "minScore": min_score_of(photos.model)}
+        limits = {"mostUploadBytes": MOST_UPLOAD_BYTES, "words": hasattr(photos.model, "words")}
         return JSONResponse(gallery.state() | limits | {"policies": searches.choices})
 
     async def update(request: Request) -> Response:

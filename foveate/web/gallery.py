@@ -16,6 +16,7 @@ from foveate.core.errors import FoveateError
 from foveate.core.logs import log
 from foveate.core.results import Skipped
 from foveate.formats.pages import readable
+from foveate.models.networks.downloading import under_way
 
 KEPT_UPLOAD_BYTES = 200 << 20
 SKIPPED_LISTED = 100
@@ -32,6 +33,9 @@ class Gallery:
         self._progress, self._started = (0, 0), 0.0
         self._skipped: list[Skipped] = []
         self._error: str | None = None
+        self._incomplete: str | None = None
+        self._improving = False
+        """The first layer is in, and the last is being added."""
         self._edition = 0
 
     def id_of(self, path: Path) -> str:
@@ -66,6 +70,9 @@ class Gallery:
             "images": len(self.ids),
             "edition": self._edition,
             "indexing": {"done": done, "total": total, "secondsLeft": left} if indexing else None,
+            "downloading": next(iter(list(under_way.values())), None),
+            "improving": self._improving,
+            "incomplete": self._incomplete,
             "error": self._error,
             "skippedCount": len(self._skipped),
             "skipped": [f"{self.name(path)}: {reason}" for path, reason in self._skipped[:SKIPPED_LISTED]],
@@ -73,7 +80,7 @@ class Gallery:
 
     def start_indexing(self) -> None:
         if self._indexing is None or self._indexing.done():
-            self._progress, self._error = (0, 0), None
+            self._progress, self._error, self._improving = (0, 0), None, False
             self._indexing = asyncio.create_task(self._index())
 
     async def stop_indexing(self) -> None:
@@ -98,7 +105,7 @@ class Gallery:
                 await asyncio.wait([update], timeout=pause)
                 # Listing a large collection is itself work, so it is given a twentieth of the time at most.
                 pause = max(1.0, 20 * await self.relist())
-            self._skipped = update.result().skipped
+            self._skipped, self._incomplete = update.result().skipped, update.result().incomplete
             await self.relist()
         except Exception as error:  # The page must say so, whatever stopped the update.
             self._error = readable(str(error))
@@ -110,6 +117,7 @@ class Gallery:
     def _note(self, done: int, total: int) -> None:
         if not done:
             self._started = time.monotonic()
+            self._improving = self._progress[1] > 0 or self.photos.lacking() >= total
         self._progress = done, total
 
 

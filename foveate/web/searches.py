@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from foveate.collection.searching.refining import usual_depth
 from foveate.core.errors import FoveateError, InputError, unknown
-from foveate.core.results import CUT_SHORT, Hit, SearchResult
+from foveate.core.results import CUT_SHORT, PROVISIONAL, Hit, SearchResult
 from foveate.core.scanpath import Scanpath
 from foveate.core.trace import Event
 from foveate.formats.pages import readable
@@ -36,9 +36,11 @@ class Pick(BaseModel):
 class PageQuery(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    like: Annotated[list[Pick], Field(min_length=1, max_length=MOST_EXAMPLES)]
+    text: str | None = None
+    like: Annotated[list[Pick], Field(max_length=MOST_EXAMPLES)] = []
     unlike: Annotated[list[Pick], Field(max_length=MOST_EXAMPLES)] = []
     top: Annotated[int, Field(ge=1, le=MOST_SHOWN)] | None = 24
+    min_score: float | None = None
     refine: bool = True
     coordinator: str | None = None
     emission: str | None = None
@@ -70,14 +72,16 @@ class PageSearches:
         return lines()
 
     async def explain(self, ask: PageQuery, image: str) -> dict[str, Any]:
-        """PageSearches repeat exactly, so the trace of a second one is the trace of the first."""
+        """Searches repeat exactly, so the trace of a second one is the trace of the first."""
         photos, path = self._gallery.photos, self._gallery.source(image)
         if not isinstance(path, Path):
             raise InputError("only an image of the folder can be explained")
         like, options = self._arguments(ask)
         async with self._turns:
             result = await photos.asearch(like, trace=True, **options)
-            seen = await asyncio.to_thread(lambda: [photos.scanpath(each) for each in (like[0].image, path)])
+            seen = await asyncio.to_thread(
+                lambda: [photos.scanpath(like[0].image if like else path), photos.scanpath(path)]
+            )
         copies = {copy.relative_to(photos.folder).as_posix() for copy in self._gallery.copies(path)}
         events = [event for event in result.trace if event.image in copies]
         ranks = [(rank, self._hit(hit)) for rank, hit in enumerate(result.hits, 1) if hit.path == path]
@@ -86,7 +90,7 @@ class PageSearches:
             "hit": ranks[0][1] if ranks else None,
             "stats": asdict(result.stats),
             "query": _tokens(seen[0], [event for event in result.trace if event.kind == "query"]),
-            "image": _tokens(seen[1], events),
+            "image": _tokens(seen[-1], events),
         }
 
     def _choices(self, kind: Kind) -> list[str]:
@@ -116,13 +120,21 @@ class PageSearches:
         refine = (
             usual_depth(self._gallery.photos.model, options["explorer"], options["recogniser"]) if ask.refine else 0
         )
-        return like, options | {"unlike": unlike, "top": ask.top, "refine": refine}
+        return like, options | {
+            "unlike": unlike,
+            "top": ask.top,
+            "text": ask.text,
+            "min_score": ask.min_score,
+            "refine": refine,
+        }
 
     def _described(self, result: SearchResult) -> dict[str, Any]:
         return {
             "hits": [self._hit(hit) for hit in result.hits[:MOST_SHOWN]],
             "count": len(result.hits),
             "stats": asdict(result.stats),
+            "cutOff": result.cut_off,
+            "provisional": PROVISIONAL if result.provisional else None,
             "cutShort": CUT_SHORT if result.truncated else None,
             "skipped": [f"{self._gallery.name(path)}: {reason}" for path, reason in result.skipped],
         }

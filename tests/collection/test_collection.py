@@ -48,7 +48,7 @@ def test_a_whole_image_finds_itself_without_a_box(photos, cat):
 def test_small_folders_work(folder, demo, cat, count):
     for number in range(count):
         shutil.copy(demo.folder / f"scene-{number:03}.jpg", folder)
-    with foveate.Collection(folder) as collection:
+    with foveate.Collection(folder, model="dinov2") as collection:
         assert collection.update().added == count
         assert len(collection.search(*cat).hits) == len(collection.search(cat[0], refine=1).hits) == count
         assert names(collection.search(*cat, top=None)) == ["scene-000"][:count]
@@ -146,7 +146,7 @@ def test_a_large_collection_keeps_types_a_tail_and_tombstones(folder, monkeypatc
         ({"refin": 3}, "Did you mean 'refine'"),
         ({"query": b"not an image"}, "not an image"),
         ({"query": np.zeros((4, 4))}, "uint8"),
-        ({"query": []}, "from 1 to 200 examples"),
+        ({"query": []}, "from 1 to 200 examples, or words"),
     ],
 )
 def test_bad_arguments_are_named(classic, cat, options, message):

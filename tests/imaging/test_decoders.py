@@ -162,6 +162,7 @@ def with_hot_pixels(values):
 DEEP = {
     "thermal": (GREY.astype("u2") + 29_300, {}),
     "thermal with a border": (with_rows(GREY.astype("u2") + 29_300, 0), {}),
+    "thermal, border and hot": (with_hot_pixels(with_rows(GREY.astype("u2") + 20_000, 0)), {}),
     "celsius": (GREY.astype("f4") / 20 - 5, {"compression": "zlib", "predictor": 3}),
     "no-data": (with_rows(GREY.astype("f4"), -99), {"extratags": [(42113, "s", 0, "-99")]}),
     "undeclared no-data": (with_rows(GREY.astype("f4"), np.finfo("f4").min), {}),
@@ -214,3 +215,12 @@ def test_the_icc_profile_is_applied(form):
     else:
         content = encoded(Image.fromarray(stored), form, icc_profile=profile)
     assert max(error(content), error(content, size=(40, 30))) < 6
+
+
+def test_a_grey_profile_does_not_drain_a_colour_photo():
+    assert (
+        error(
+            encoded(UPRIGHT, "PNG", icc_profile=swapped_profile().replace(b"RGB ", b"GRAY").replace(b"rTRC", b"kTRC"))
+        )
+        == 0
+    )

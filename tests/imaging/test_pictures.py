@@ -53,7 +53,7 @@ def test_boxes_are_in_upright_pixels(folder, cat):
             exif = Image.Exif()
             exif[ExifTags.Base.Orientation] = orientation
             upright.transpose(STORED[orientation]).save(folder / f"{orientation}.jpg", exif=exif, quality=95)
-    collection = foveate.Collection(folder)
+    collection = foveate.Collection(folder, model="dinov2")
     collection.update()
     assert [hit.box.overlap(cat[1]) > 0.9 for hit in collection.search(folder / "6.jpg", cat[1], refine=3).hits] == [
         True

@@ -1,7 +1,3 @@
-import shutil
-import socket
-
-import huggingface_hub
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,9 +7,9 @@ import foveate
 from foveate.core.arrays import unit
 from foveate.core.cores import using_cores
 from foveate.models import signatures
-from foveate.models.networks import weights
-from foveate.models.networks.network import network
-from tests.helpers import ROOT, cli, noise, photo
+from foveate.models.networks.dinov2_network import dinov2_network
+from foveate.models.networks.siglip_network import siglip_network
+from tests.helpers import ROOT, noise, photo
 
 ODD = {
     "flat": np.full((50, 70, 3), 90, np.uint8),
@@ -28,7 +24,7 @@ ODD = {
 @pytest.mark.parametrize(("precision", "least"), [("fp32", 0.9999), ("int8", 0.97)])
 def test_the_graph_matches_transformers(precision, least):
     with np.load(ROOT / "tests/data/dinov2-reference.npz") as reference:
-        gist, grid = network(None, precision, "cpu").run(reference["pixels"])
+        gist, grid = dinov2_network("small", None, precision, "cpu").run(reference["pixels"])
         cosines = (unit(np.vstack([gist, *grid])) * unit(reference["features"])).sum(axis=1)
     assert cosines.mean() > least
 
@@ -99,7 +95,7 @@ def test_terms_lie_between_0_and_1_and_a_patch_matches_itself(seed):
         ({"size": "big"}, "size"),
         ({"device": "cuda"}, "'cuda' is not available"),
         ({"weights": "/no/such/folder"}, "no model.safetensors"),
-        ("dino", "classic, dinov2"),
+        ("dino", "classic, dinov2, dinov2-siglip"),
     ],
 )
 def test_a_bad_model_is_refused_by_name(model, named):
@@ -107,23 +103,18 @@ def test_a_bad_model_is_refused_by_name(model, named):
         foveate.scanpath(photo(), model)
 
 
-def test_weights_come_from_the_hub_a_folder_or_the_cache(tmp_path):
-    photo().save(tmp_path / "cat.png")
-    with socket.socket() as unanswered:
-        unanswered.bind(("127.0.0.1", 0))
-        offline = {
-            "HF_ENDPOINT": f"http://127.0.0.1:{unanswered.getsockname()[1]}",
-            "HF_HUB_CACHE": str(tmp_path / "hub"),
-            "FOVEATE_CACHE": str(tmp_path / "cache"),
-        }
-        refused = cli("scanpath", tmp_path / "cat.png", **offline)
-        assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
-        assert "FOVEATE_WEIGHTS" in refused.stderr
+def test_siglip_matches_transformers():
+    """Both towers are quantised here."""
+    network = siglip_network(None, "int8", "cpu")
+    with np.load(ROOT / "tests/data/siglip-reference.npz") as reference:
+        texts = reference["texts"].tolist()
+        assert [network.pieces(text) for text in texts] == reference["ids"].tolist()
+        assert min(network.words(text) @ own for text, own in zip(texts, reference["text"], strict=True)) > 0.995
+        assert network.regions(reference["pixels"], np.ones((1, 14, 14)), [1])[0] @ reference["image"][0] > 0.99
 
-        (tmp_path / weights.FILE).write_bytes(b"something else")
-        assert "damaged" in cli("scanpath", tmp_path / "cat.png", FOVEATE_WEIGHTS=str(tmp_path), **offline).stderr
 
-        downloaded = huggingface_hub.hf_hub_download(weights.REPOSITORY, weights.FILE, revision=weights.REVISION)
-        shutil.copyfile(downloaded, tmp_path / weights.FILE)
-        assert cli("scanpath", tmp_path / "cat.png", FOVEATE_WEIGHTS=str(tmp_path), **offline).returncode == 0
-        assert cli("scanpath", tmp_path / "cat.png", **offline).returncode == 0
+def test_the_default_model_keeps_the_foas_of_dinov2():
+    plain, described = (foveate.scanpath(photo(), model) for model in ("dinov2", "dinov2-siglip"))
+    assert np.array_equal(plain.centres, described.centres)
+    assert np.array_equal(plain.descriptors, described.descriptors[:, :384])
+    assert described.descriptors.shape == (33, 1152)

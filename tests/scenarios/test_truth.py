@@ -38,6 +38,8 @@ def coco(*others, **size):
     [
         "file,label,xmin,ymin,xmax,ymax\na.png,cat,10,20,40,60",
         "filename,width,height,class,xmin,ymin,xmax,ymax\na.png,200,100,cat,10,20,40,60",
+        "file,label,x0,y0,x1,y1,box\na.png,cat,10,20,40,60,Archive 12",
+        "file,label,x (px),y (px),w (px),h (px)\na.png,cat,10,20,30,40",
         "image;label;X1;Y1;X2;Y2\na.png;cat;10;20;40;60",
         "file,label,left,top,width,height,class\na.png,cat,10,20,30,40,7",
         "file,label,x,y,w,h,iscrowd\na.png,cat,10,20,30,40,0\na.png,cat,0,0,90,90,1",
@@ -55,6 +57,9 @@ def test_a_box_is_read_in_its_usual_spellings(read, table):
         (from_labels, "file,label,cx,cy,w,h\na.png,cat,25,40,30,40", "cannot be read from `cx`"),
         (from_labels, 'file,label,bbox\na.png,cat,"10 20 30 40"', "cannot be read from `bbox`"),
         (from_labels, "file,width,height,label,x1,y1,x2,y2\na.png,400,200,cat,1,2,40,60", "400×200, but it is 200×100"),
+        (from_labels, "file,label,top_left_x,top_left_y,w,h\na.png,cat,1,2,30,40", "from `top_left_x`"),
+        (from_labels, "file,label,x,y,w,h\na.png,cat,0,0,1,1", "fractions"),
+        (from_coco, coco() | {"categories": [{"id": 1, "name": "cat"}, {"id": 1, "name": "dog"}]}, "have the id 1"),
         (from_coco, coco(width=400, height=200), "a.png is 400×200, but it is 200×100"),
         (from_coco, coco(width=100, height=200), "turned upright"),
         (from_coco, coco(*[{"bbox": [0.1, 0.1, 0.2, 0.2]}] * 3), "annotation 7: .* fractions"),
@@ -104,4 +109,11 @@ def test_examples_take_extra_columns_and_names_as_they_are_typed(folder, tmp_pat
 def test_too_many_examples_are_refused_before_any_is_opened(folder, tmp_path):
     (tmp_path / "e.csv").write_text("file\n" + "missing.png\n" * 201)
     with pytest.raises(foveate.InputError, match="201 rows"):
+        read_examples(tmp_path / "e.csv", folder)
+
+
+@pytest.mark.parametrize("column", ["unlike\nb.png,yes", "relevant\nb.png,0", "label\nb.png,negative", "ok\nb.png,no"])
+def test_a_verdict_under_another_name_is_not_taken_for_an_example(folder, tmp_path, column):
+    (tmp_path / "e.csv").write_text(f"file,{column}")
+    with pytest.raises(foveate.InputError, match="Did you mean 'like'"):
         read_examples(tmp_path / "e.csv", folder)

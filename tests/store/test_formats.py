@@ -174,5 +174,7 @@ def test_prune_takes_an_edited_models_encodings_and_groups_but_not_another_setti
         (tmp_path / "model.py").write_text(f"from tests.helpers import Beads\nclass Model(Beads): ...\n{edit}")
         for model in (f"{tmp_path}/model.py:Model", {"name": "classic", "foas": 3 + len(edit)}):
             (collection := foveate.Collection(folder, model=model)).update()
-    assert (collection.prune(), len(list(collection.index.glob("groups/*")))) == (2, 3)
+    (namesake := tmp_path / "other.py").write_text("from tests.helpers import Beads\nclass Model(Beads): ...")
+    foveate.Collection(folder, model=f"{namesake}:Model").update()
+    assert (collection.prune(), len(list(collection.index.glob("groups/*")))) == (2, 4)
     assert foveate.Collection(folder, model=f"{tmp_path}/model.py:Model").update().encoded == 0

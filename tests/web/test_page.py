@@ -21,7 +21,7 @@ from playwright.sync_api import expect
 
 from foveate import Box
 from foveate.web.key import open_privately
-from tests.helpers import cli, command, noise
+from tests.helpers import beads, cli, command, noise
 
 MARKUP = "<img src=x onerror=alert(1)>.jpg"
 TURNED = "turned.jpg"
@@ -69,13 +69,13 @@ def server(tmp_path_factory, demo, cat):
 
 
 @contextmanager
-def serving(folder, *options, **environment):
+def serving(folder, *options, wait=True, **environment):
     arguments = command("serve", folder, "--no-browser", *options)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(arguments, text=True, env=os.environ | environment, **pipes) as process:
         try:
             running = Server(folder, process.stdout.readline().strip())
-            while running.json("/api/state")["indexing"]:
+            while wait and running.json("/api/state")["indexing"]:
                 time.sleep(0.2)
             yield running
         finally:
@@ -120,7 +120,7 @@ def test_a_drag_streams_hits_whose_boxes_land_on_a_turned_photo(page, cat):
     expect(page.locator(".hit rect.rough").first).to_be_attached()
     assert set(finished(page)[:3]) == {TURNED, MARKUP, "scene-005.jpg"}
     assert page.locator(".hit rect.rough").count() == 0
-    asked = json.loads(unquote(urlsplit(page.url).fragment))["like"][0]["box"]
+    asked = json.loads(unquote(urlsplit(page.url).fragment))["picture"]["box"]
     assert Box(*asked).overlap(Box(*(4 * side for side in cat[1]))) > 0.97
 
     image, drawn = (card(page, TURNED).locator(part).first.bounding_box() for part in ("img", "rect.box"))
@@ -279,3 +279,50 @@ def test_uploads_in_flight_share_one_cap_and_may_be_broken_off(server):
                 connection.sendall(head.encode() + bytes(45 << 20))
         assert select.select(stalled, [], [], 30)[0][0].recv(12) == b"HTTP/1.1 503"
     assert server.ask("/api/uploads", (server.folder / TURNED).read_bytes())[0] == 200
+
+
+def test_words_find_a_thing_and_the_slider_tells_matches_from_weak_hits(page):
+    page.get_by_placeholder("in English").fill("a <cat>")
+    page.keyboard.press("Enter")
+    assert set(finished(page, "6 are weak")[:3]) == {TURNED, MARKUP, "scene-005.jpg"}
+    page.locator("#cut-off").fill("0")
+    expect(page.locator(".hit.weak")).to_have_count(0)
+    page.select_option("#top", "all")
+    finished(page, "9 hits")
+    page.get_by_text("Auto", exact=True).click()
+    last = finished(page, "3 hits")[-1]
+    card(page, last).get_by_text("Not this").click()
+    finished(page, "2 hits")
+    page.locator(".hit .open").first.click()
+    page.get_by_text("Explain", exact=True).click()
+    expect(page.locator(".account")).to_contain_text("“a <cat>”")
+
+
+def test_the_page_searches_while_the_second_layer_arrives_and_says_so(browser, folder, tmp_path):
+    (tmp_path / "slow.py").write_text(f"""
+import os, time
+from tests.helpers import Beads
+class Slow(Beads):
+    first = Beads()
+    def describe(self, picture, path):
+        while not os.path.exists({str(tmp_path / "go")!r}) and picture.size[0] > 1:
+            time.sleep(0.05)
+        return path.descriptors
+    def scanpath(self, picture):
+        return (path := super().scanpath(picture)).extended(path.descriptors)
+""")
+    for letters in ("b", "rg"):
+        beads(letters).save(folder / f"{letters}.png")
+    with (
+        serving(folder, "--model", f"{tmp_path}/slow.py:Slow", wait=False) as running,
+        closing(browser.new_page()) as page,
+    ):
+        try:
+            page.goto(running.address)
+            expect(page.locator("#indexing-text")).to_contain_text("Results are still improving")
+            page.get_by_title("rg.png").click()
+            page.get_by_text("Search by the whole picture").click()
+            assert finished(page, "still improving") == ["rg.png", "b.png"]
+        finally:
+            (tmp_path / "go").touch()
+        expect(page.locator("#rescan")).to_be_visible()

@@ -6,6 +6,7 @@ from foveate.core.arrays import Array
 from foveate.core.boxes import Box, Size
 from foveate.core.errors import PolicyError
 from foveate.core.model import Picture
+from foveate.imaging.pictures import Crop
 
 FOVEA_CONTEXT = 3.0
 """The fovea takes in this many times the box that it is aimed at."""
@@ -27,11 +28,18 @@ class Fovea:
 
     def pixels(self, size: Size, box: Box | None = None) -> Array:
         """The fovea, or a part of it, resampled to `size`."""
-        if box and box.shared_area(self.box) < box.area:
-            raise PolicyError(f"the box {box} is not within the fovea {self.box}")
-        return self._picture.view(size, box or self.box)
+        return self._picture.view(size, self._within(box or self.box))
+
+    def part(self, box: Box) -> Picture:
+        """A part of the fovea, as a picture for a model to see."""
+        return Crop(self._picture, self._within(box))
 
     def centre(self, times: float) -> Box:
         """The part of the fovea that lies within so many times the aim."""
         inner = self.aim.grown(times).moved(-self.box.x, -self.box.y).clipped((int(self.box.w), int(self.box.h)))
         return inner.moved(self.box.x, self.box.y)
+
+    def _within(self, box: Box) -> Box:
+        if box.shared_area(self.box) < box.area:
+            raise PolicyError(f"the box {box} is not within the fovea {self.box}")
+        return box

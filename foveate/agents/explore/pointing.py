@@ -18,7 +18,9 @@ POINT_PATCHES = 900
 SAME_THING = 0.55
 
 
-def make_target(image: ImageLike, box: BoxLike | None, point: BoxLike | None, model: DenseModel | None) -> Target:
+def make_target(
+    image: ImageLike, box: BoxLike | None, point: BoxLike | None, model: DenseModel | None, text: str | None = None
+) -> Target:
     """With a dense model, a point stands for the region like it. Without, for the paper's fovea."""
     photo = open_picture(image)
     if box is not None and point is not None:
@@ -38,7 +40,7 @@ def make_target(image: ImageLike, box: BoxLike | None, point: BoxLike | None, mo
         raise InputError(f"the target {chosen} is too small: each side needs at least {SMALLEST_SIDE} pixels")
     if photo.view(fitted(chosen[2:], min(max(chosen[2:]), 128)), chosen).std(axis=(0, 1)).max() < FLAT:
         raise InputError(f"the target {chosen} in {photo.name} is flat: there is nothing in it to recognise")
-    return Target([Sample(photo, chosen)], whole=box is None and point is None)
+    return Target([Sample(photo, chosen)], whole=box is None and point is None, text=text)
 
 
 def _region_about(photo: Photo, x: float, y: float, model: DenseModel) -> Box:

@@ -8,6 +8,7 @@ from cachetools import LRUCache, cachedmethod
 
 from foveate.core.arrays import Array, fingerprint
 from foveate.core.boxes import Box
+from foveate.core.errors import PolicyError
 from foveate.core.model import DenseModel, Picture
 
 T = TypeVar("T")
@@ -21,11 +22,12 @@ class Sample(NamedTuple):
 
 
 class Target:
-    """One or more boxes in pictures. All the explorers of a search share it."""
+    """Boxes in pictures, or words, or both. All the explorers of a search share it."""
 
-    def __init__(self, samples: Sequence[Sample], whole: bool = False, likeness: Likeness | None = None) -> None:
-        self.samples = list(samples)
-        self.picture, self.box = samples[0]
+    def __init__(
+        self, samples: Sequence[Sample], whole: bool = False, likeness: Likeness | None = None, text: str | None = None
+    ) -> None:
+        self.samples, self.text = list(samples), text
         self.whole = whole
         """The user gave whole images, not boxes."""
         self.likeness = likeness
@@ -34,8 +36,27 @@ class Target:
         self._learned: dict[Hashable, Any] = {}
         self._learning = threading.RLock()
 
+    @property
+    def picture(self) -> Picture:
+        return self._sample(0).picture
+
+    @property
+    def box(self) -> Box:
+        return self._sample(0).box
+
+    @property
+    def latest(self) -> Sample:
+        return self._sample(-1)
+
+    def _sample(self, place: int) -> Sample:
+        if not self.samples:
+            raise PolicyError(
+                "words alone give no picture of the target. Add an example, or use `guided` and its usual recogniser"
+            )
+        return self.samples[place]
+
     def with_sample(self, latest: Sample) -> "Target":
-        followed = Target([*self.samples, latest], self.whole)
+        followed = Target([*self.samples, latest], self.whole, text=self.text)
         followed._grids = self._grids
         return followed
 

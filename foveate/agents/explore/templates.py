@@ -85,13 +85,13 @@ def close_size(frame: Box, thing: Box, patch: int) -> Size:
 
 
 def latest_pixels(target: Target) -> Array:
-    picture, box = target.samples[-1]
+    picture, box = target.latest
     return target.learn(latest_pixels, lambda: picture.view(fitted(box[2:], PIXELS_SIDE), box))
 
 
 def expected_boxes(target: Target, scene: Size) -> list[Box]:
     """The target at its own size in pixels, and at its own share of the picture."""
-    picture, box = target.samples[-1]
+    picture, box = target.latest
     return [box, box.grown(math.sqrt(scene[0] * scene[1] / (picture.size[0] * picture.size[1])))]
 
 

@@ -98,7 +98,7 @@ class View:
     def aim(self, x: float, y: float) -> Box:
         """A box of the target's size about a point."""
         side = max(POINT_FOVEA, max(self.size) / 16)
-        return Box.around(x, y, *(self.target.box[2:] if self.target else (side, side)))
+        return Box.around(x, y, *(self.target.box[2:] if self.target and self.target.samples else (side, side)))
 
     def field_box(self, span: tuple[float, float] | None = None) -> Box:
         """The part of the scene that a field of this width and height covers now. None means all of it."""

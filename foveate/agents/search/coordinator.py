@@ -2,8 +2,8 @@
 
 import copy
 import math
-import os
-from collections.abc import AsyncGenerator, Awaitable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from itertools import islice
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -20,6 +20,8 @@ from foveate.core.errors import PolicyError
 from foveate.core.results import Stats
 from foveate.core.trace import Event, Kind
 from foveate.store.population import Population
+
+WITNESSES = 5
 
 
 @runtime_checkable
@@ -63,6 +65,7 @@ class CoordinatorAgent:
         self._awake: dict[int, ImageAgent] = {}
         self._speaking: set[int] = set()
         self._spoke = np.zeros(len(population), bool)
+        self._lenders: list[ImageAgent] = []
         self._inbox: list[Tokens] = []
         self._delayed: dict[int, int] = {}
         self._emitted = 0
@@ -119,6 +122,7 @@ class CoordinatorAgent:
         for agent in self._load(numbers):
             if len(foas := agent.tokens.foas):
                 cosines = self._query.target_cosines(foas)
+                self._lenders.append(agent)
                 lent.append(foas[cosines.argmax()])
                 row = int(lent[-1].rows[0])
                 self._note("expand", agent, row, float(cosines.max()), agent.path.box(row))
@@ -136,12 +140,19 @@ class CoordinatorAgent:
     def score(self, agent: ImageAgent) -> float:
         return float(self._search.scores[agent.number])
 
+    def evidence(self, among: Callable[[ImageAgent], bool]) -> float:
+        """The best that the leading agents, and those that lent the query a token, have shown for it."""
+        shown = [agent.tokens for agent in self._lenders if among(agent)]
+        shown += [agent.emitted for agent in islice(filter(among, self.leaders(None)), WITNESSES)]
+        return max(map(self._query.evidence, shown), default=0)
+
     def standings(self, agents: Sequence[ImageAgent]) -> list[Standing]:
         search = self._search
         boxes: list[tuple[Box, ...]] = [()] * len(agents)
         if self._query.boxed and agents:
             emitted = [agent.emitted for agent in agents]
-            cosines = self._query.target_cosines(Tokens.joined(emitted))
+            # Every token is somewhat like any words, so their likeness needs more contrast.
+            cosines = self._query.target_cosines(Tokens.joined(emitted)) ** (2 if self._query.in_words else 1)
             each = np.split(cosines, np.cumsum([len(tokens) for tokens in emitted]))
             boxes = [search.boxing.boxes(a.path, t.rows, c) for a, t, c in zip(agents, emitted, each, strict=False)]
         return [
@@ -176,7 +187,7 @@ class CoordinatorAgent:
             self._loaded |= {agent.number: agent for agent in agents}
             if self._traced:
                 sources = self._population.layer.catalogue.sources([agent.key for agent in agents])
-                self._names |= {key: os.fsdecode(source.paths[0]) for key, source in sources.items()}
+                self._names |= {key: source.name for key, source in sources.items()}
         return [self._loaded[number] for number in numbers]
 
     def _awake_agent(self, number: int, act: str) -> ImageAgent:

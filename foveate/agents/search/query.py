@@ -1,7 +1,8 @@
-"""The query: its tokens, made from one or more examples, and how other tokens compare with them."""
+"""The query: its tokens, made from examples and words, and how other tokens compare with them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,51 +10,130 @@ from foveate.agents.search.emission import Emission, emission_times
 from foveate.agents.search.tokens import Tokens, emitted_columns
 from foveate.core.arrays import Array, unit
 from foveate.core.errors import PolicyError, unknown
-from foveate.core.model import Model, terms_of
+from foveate.core.model import Model, space_of, terms_of
 from foveate.core.scanpath import Scanpath
+from foveate.core.words import word_evidence
 from foveate.store.population import Population
 
 QUERY_AGENT = -1
-# How hard the counter-examples push, against 1 for the examples' pull.
-REPULSION = 0.5
+WORDS_FIRE_MS = 10
+UNLIKE = 0.15
+"""A cosine this low is what any two tokens have, so such a token does not pull the query."""
+# With words, a FOA's likeness and a gist's are straight lines, chosen to give scores like those of a box.
+PICTURE_SHARE, WORDS_IN_A_FOA, FOA_BASE = 0.7, 1.75, 0.08
+WORDS_IN_A_GIST, GIST_BASE = 3.3, 0.2
+WORDS_FALL_OFF = 0.025
+"""A token that is this much less like the words than the best one pulls 1/e as hard."""
+FAINT_WORDS, CLEAR_WORDS = 0.03, 0.07
+"""Between these cosines of their best token, words come to trust what their first hits look like."""
+
+
+class Asked(NamedTuple):
+    like: Sequence[Scanpath]
+    unlike: Sequence[Scanpath]
+    words: Array | None
+    boxed: bool
 
 
 class Query:
-    """Tokens are compared after the collection's whitening. A gist and a FOA are never alike."""
+    """Tokens are compared after whitening, and words before it. A gist and a FOA are never alike.
 
-    def __init__(self, tokens: Tokens, boxed: bool, examples: int, population: Population, model: Model) -> None:
-        self.tokens, self.boxed, self.examples = tokens, boxed, examples
-        self._population, self._model = population, model
+    The examples' first tokens, each a gist or a boxed thing, merge into one, the target, and the words are part of it.
+    """
+
+    def __init__(self, asked: Asked, population: Population, model: Model, emission: Emission, seed: int) -> None:
+        self._population, self._model, self._words = population, model, asked.words
+        like, unlike = [p for p in asked.like if len(p)] or asked.like[:1], [p for p in asked.unlike if len(p)]
+        self.boxed, self.in_words = asked.boxed, asked.words is not None
+        self.liked, self.examples = len(like), len(like) + len(unlike) + self.in_words
+        path = _joined(like) if like else _word_token(asked.words)
+        whitened = [self._whitened(each) for each in like] or [np.zeros_like(path.descriptors)]
+        target = unit(np.mean([each[:1] for each in whitened], axis=0))
+        vectors = np.vstack([target, *(self._reweighted(each[1:]) for each in whitened)])
+        columns = emitted_columns(
+            np.array([QUERY_AGENT]), [path], emission_times(emission, [path], [seed]), vectors=vectors
+        )
+        self.tokens = Tokens(columns, np.arange(len(columns["agents"])))
+        self._shown, self._of_gist = target, path.has_gist
+        """The target before it is expanded, and its kind."""
+        self._against = np.array([self._whitened(each)[0] for each in unlike]).reshape(len(unlike), vectors.shape[1])
         self._sides: tuple[Array, Array] | None = None
 
     @property
     def target(self) -> Tokens:
-        """The token for the whole of what is sought: the boxed thing, or the gist."""
+        """The token for the whole of what is sought: the boxed or named thing, or the gist."""
         return self.tokens[self.tokens.rows.argmin()]
 
     def vectors(self, tokens: Tokens) -> Array:
         if (tokens.agents < 0).all():
-            return tokens.column("vectors")
+            return unit(self.probes(tokens))
         raw = self._model.vectors(tokens.descriptors)
         as_foa, as_gist = (self._population.whitening(gist).apply(raw) for gist in (False, True))
         return np.where(tokens.is_gist[:, None], as_gist, as_foa)
+
+    def probes(self, tokens: Tokens) -> Array:
+        """For the query's own tokens: what to scan the groups with, for activations that are like `cosines`."""
+        vectors = tokens.column("vectors")
+        if self._words is None:
+            return vectors
+        words = self._population.whitening(False).unfolded(self._words) * self._population.usual_length
+        probes: Array = (PICTURE_SHARE * vectors + WORDS_IN_A_FOA * words).astype(np.float32)
+        return probes
 
     def cosines(self, tokens: Tokens) -> Array:
         """(len(tokens), len(self.tokens)), from 0 to 1."""
         if not len(tokens) or not len(self.tokens):
             return np.zeros((len(tokens), len(self.tokens)))
         if self._sides is None:
-            # Folding the whitening into the query spares every emitted token a matrix product.
-            whitenings = [self._population.whitening(bool(gist)) for gist in self.tokens.is_gist]
-            sides = np.array([w.matrix @ v for w, v in zip(whitenings, self.vectors(self.tokens), strict=True)])
-            self._sides = sides.T, (sides * [w.mean for w in whitenings]).sum(axis=1)
-        sides, offsets = self._sides
-        cosines = (self._model.vectors(tokens.descriptors) @ sides - offsets) / tokens.column("lengths")[:, None]
+            kinds = [*self.tokens.is_gist, *[self._of_gist] * len(self._against)]
+            self._sides = self._folded(np.vstack([self.tokens.column("vectors"), self._against]), kinds)
+        raw, target = self._model.vectors(tokens.descriptors), self.tokens.rows.argmin()
+        cosines, against = np.hsplit(_products(raw, tokens, *self._sides), [len(self.tokens)])
+        if self._words is not None:
+            cosines[:, target] = PICTURE_SHARE * cosines[:, target] + WORDS_IN_A_FOA * (raw @ self._words) + FOA_BASE
+        if against.size:
+            # Only a token that is more like a counter-example than like the target loses anything.
+            cosines[:, target] -= (against.max(axis=1) - cosines[:, target]).clip(0)
         likeness: Array = cosines.clip(0, 1) * self._of_one_kind(tokens)
         return likeness
 
     def target_cosines(self, tokens: Tokens) -> Array:
         return self.cosines(tokens)[:, self.tokens.rows.argmin()]
+
+    @property
+    def has_context(self) -> bool:
+        space = space_of(self._model)
+        return self.boxed and bool(space and space.shared)
+
+    def context(self, gists: Tokens) -> Array:
+        """How much each gist suggests the boxed or named thing, from 0 to 1."""
+        raw, parts = self._model.vectors(gists.descriptors), []
+        if self.liked:
+            parts.append(_products(raw, gists, *self._folded(self._in_a_gist()[None], [True]))[:, 0])
+        if self._words is not None:
+            parts.append(WORDS_IN_A_GIST * (raw @ self._words) + GIST_BASE)
+        suggested: Array = np.mean(parts, axis=0).clip(0, 1)
+        return suggested
+
+    def context_probe(self) -> Array:
+        """What to scan the gists with, for activations that are like `context`."""
+        parts = [self._in_a_gist()] if self.liked else []
+        if self._words is not None:
+            words = self._population.whitening(True).unfolded(self._words)
+            parts.append(WORDS_IN_A_GIST * words * self._population.usual_length)
+        probe: Array = np.mean(parts, axis=0).astype(np.float32)
+        return probe
+
+    def evidence(self, tokens: Tokens) -> float:
+        """How well one image's tokens bear out what the user gave, unexpanded. From 1 up, they do."""
+        raw, gists, parts = self._model.vectors(tokens.descriptors), tokens.is_gist, []
+        if self.liked:
+            shown = _products(raw, tokens, *self._folded(self._shown, [self._of_gist]))[gists == self._of_gist]
+            parts.append(shown.max(initial=0) / getattr(self._model, "evidence", 1))
+        if self._words is not None:
+            said = raw @ self._words
+            parts.append(word_evidence(said[~gists].max(initial=0), said[gists].sum()))
+        return float(np.mean(parts))
 
     def term(self, name: str, tokens: Tokens) -> Array:
         """As `cosines`, by one of the model's own measures."""
@@ -63,57 +143,66 @@ class Query:
         return likeness
 
     def likeness(self, vectors: Array) -> Array:
-        """The cosine between a boxed query and each of the model's (..., v) vectors."""
-        likeness: Array = self._population.whitening(False).apply(vectors) @ self.vectors(self.target)[0]
+        """The cosine between a boxed query and each of the (..., v) vectors of the model's grid."""
+        sought = unit(self.target.column("vectors")[0, : vectors.shape[-1]])
+        likeness: Array = self._population.whitening(False).apply(vectors) @ sought
         return likeness
 
     def pull_towards(self, foas: Tokens) -> None:
-        """Each pulls with the cube of its cosine, so a query that matches nothing stays where it is."""
-        lent = self._population.whitening(False).apply(self._model.vectors(foas.descriptors))
-        self.target.overwrite("vectors", unit(self.vectors(self.target)[0] + self.target_cosines(foas) ** 3 @ lent))
+        """Each pulls by how like the query it is, so a query that matches nothing stays where it is."""
+        raw, cosines = self._model.vectors(foas.descriptors), self.target_cosines(foas)
+        lent = self._population.whitening(False).apply(raw)
+        if self._words is not None and not self.liked:
+            trust = np.interp((raw @ self._words).max(), (FAINT_WORDS, CLEAR_WORDS), (0, 1))
+            pulled = trust * unit(np.exp((cosines - cosines.max()) / WORDS_FALL_OFF) @ lent)
+        else:
+            pulled = unit(self.target.column("vectors")[0] + (cosines - UNLIKE).clip(0) / (1 - UNLIKE) @ lent)
+        self.target.overwrite("vectors", pulled)
         self._sides = None
+
+    def _reweighted(self, foas: Array) -> Array:
+        """Scaled so that each still scores 1 against itself."""
+        if not ((space := space_of(self._model)) and space.shared):
+            return foas
+        weighted = foas.copy()
+        weighted[:, : -space.shared] *= space.unshared_weight
+        scaled: Array = weighted / np.einsum("ij,ij->i", weighted, foas)[:, None]
+        return scaled
+
+    def _in_a_gist(self) -> Array:
+        """The part of the target that a gist shares, scaled up by what the gist's other parts take from its length."""
+        space = space_of(self._model)
+        assert space
+        vector = space.foas.folded(self.target.column("vectors")[0])
+        vector[: -space.shared] = 0
+        scaled: Array = unit(vector) * len(space.gists.blocks) ** 0.5
+        return scaled
+
+    def _whitened(self, path: Scanpath) -> Array:
+        raw = np.split(self._model.vectors(path.descriptors), [int(path.has_gist)])
+        return np.vstack(
+            [self._population.whitening(gist).apply(part) for gist, part in zip((True, False), raw, strict=True)]
+        )
+
+    def _folded(self, vectors: Array, gists: Sequence[bool]) -> tuple[Array, Array]:
+        """Folding the whitening into the query spares every emitted token a matrix product."""
+        whitenings = [self._population.whitening(bool(gist)) for gist in gists]
+        sides = np.array([w.folded(vector) for w, vector in zip(whitenings, vectors, strict=True)])
+        return sides.T, (sides * [w.mean for w in whitenings]).sum(axis=1)
 
     def _of_one_kind(self, tokens: Tokens) -> Array:
         alike: Array = tokens.is_gist[:, None] == self.tokens.is_gist
         return alike
 
 
-def build_query(
-    like: Sequence[Scanpath],
-    unlike: Sequence[Scanpath],
-    boxed: bool,
-    population: Population,
-    model: Model,
-    emission: Emission,
-    seed: int,
-) -> Query:
-    """The examples' first tokens, each a gist or a boxed thing, merge into one. Their other tokens all follow it."""
-
-    def whitened(path: Scanpath) -> Array:
-        raw, gists = model.vectors(path.descriptors), int(path.has_gist)
-        return np.vstack(
-            [population.whitening(True).apply(raw[:gists]), population.whitening(False).apply(raw[gists:])]
-        )
-
-    like, unlike = [path for path in like if len(path)] or like[:1], [path for path in unlike if len(path)]
-    vectors = [whitened(path) for path in like]
-    path, merged = like[0], vectors[0]
-    if len(like) + len(unlike) > 1 and len(path):
-        target = np.mean([each[0] for each in vectors], axis=0)
-        if unlike:
-            target = _repelled(target, np.array([whitened(other)[0] for other in unlike]))
-        path = _joined(like)
-        merged = np.vstack([unit(target), *(each[1:] for each in vectors)])
-    times = emission_times(emission, [path], [seed])
-    columns = emitted_columns(np.array([QUERY_AGENT]), [path], times, vectors=merged)
-    return Query(Tokens(columns, np.arange(len(columns["agents"]))), boxed, len(like) + len(unlike), population, model)
+def _products(raw: Array, tokens: Tokens, sides: Array, offsets: Array) -> Array:
+    cosines: Array = (raw @ sides - offsets) / tokens.column("lengths")[:, None]
+    return cosines
 
 
-def _repelled(target: Array, others: Array) -> Array:
-    """Take away a share of what the target has in common with the counter-examples, and nothing else."""
-    shared = np.maximum(others @ target, 0)
-    repelled: Array = target - 2 * REPULSION * (shared @ others) / (len(others) + 1)
-    return repelled
+def _word_token(words: Array | None) -> Scanpath:
+    assert words is not None
+    return Scanpath((1, 1), np.array([WORDS_FIRE_MS]), np.full((1, 2), 0.5), np.array([[0, 0, 1, 1]]), words[None])
 
 
 def _joined(paths: Sequence[Scanpath]) -> Scanpath:

@@ -45,9 +45,13 @@ class Search:
         self.query: Tokens = query.tokens
         """The query's tokens, in the order in which they fire."""
         self.boxed = query.boxed
-        """Whether the query is a region rather than a whole image."""
+        """Whether the query is a thing, boxed or named, rather than a whole image."""
         self.examples = query.examples
-        """How many examples and counter-examples went into the query."""
+        """How many examples and counter-examples went into the query. Words count as one."""
+        self.liked = query.liked
+        """How many of those are pictures of what is wanted."""
+        self.has_context = query.has_context
+        """Whether `context` has anything to say."""
         self.top = limits.top
         """How many hits are wanted. None means all above `min_score`."""
         self.min_score = limits.min_score
@@ -85,12 +89,25 @@ class Search:
         """The `size` agents that hold a token most like this one, and how like it: `.agents`, `.activation`."""
         if len(token) != 1:
             raise PolicyError(f"search.group takes one token, such as search.query[0], not {len(token)}")
-        return self._population.group(self.vectors(token)[0], bool(token.is_gist[0]), size)
+        probe = self._query.probes(token) if token.agents[0] < 0 else self.vectors(token)
+        return self._population.group(probe[0], bool(token.is_gist[0]), size)
+
+    def context(self, gists: Tokens) -> Array:
+        """How much each of these gists suggests the boxed or named thing, from 0 to 1."""
+        return self._query.context(gists) if self.has_context and len(gists) else np.zeros(len(gists))
+
+    def context_group(self, size: int) -> Group:
+        """As `group`, by what `context` would say of each agent's gist."""
+        if not self.has_context:
+            return Group(np.zeros(0, int), np.zeros(0))
+        return self._population.group(self._query.context_probe(), True, size)
 
     def prime(self, images: int) -> None:
         """Pull a boxed query towards its closest token in each of so many images: query expansion."""
         if self.boxed and images:
-            self._coordinator.expand(self.group(self.target, images).agents.tolist())
+            # The groups rank words only roughly, so more images are asked.
+            asked = images * (3 if self._query.in_words else 1)
+            self._coordinator.expand(self.group(self.target, asked).agents.tolist())
 
     def wake(self, agents: ArrayLike) -> None:
         """Start these agents' clocks now. Those already awake are left alone."""

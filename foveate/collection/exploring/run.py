@@ -14,7 +14,8 @@ from typing_extensions import TypedDict
 from foveate.agents.explore.explorer import ExplorerAgent, ExplorerSetup
 from foveate.agents.explore.finds import Find, Fixation
 from foveate.agents.explore.pointing import make_target
-from foveate.agents.explore.target import Sample
+from foveate.agents.explore.recognisers.words import word_hints
+from foveate.agents.explore.target import Sample, Target
 from foveate.collection.blocking import last_of, wait_for, with_quiet_blas
 from foveate.collection.exploring.scenes import Scene, Scenes, listed_scenes, scenes_of
 from foveate.core.boxes import Box, BoxLike
@@ -23,6 +24,7 @@ from foveate.core.errors import InputError
 from foveate.core.options import Counting, Whole, checked_options
 from foveate.core.results import Skipped
 from foveate.core.trace import Event
+from foveate.core.words import checked_words
 from foveate.imaging.pictures import ImageLike
 from foveate.imaging.unreadable import UnreadableImageError
 from foveate.plugins.registry import DEFAULTS, Spec, explorer_and_recogniser, needs_of, require, resolve
@@ -31,11 +33,13 @@ from foveate.plugins.registry import DEFAULTS, Spec, explorer_and_recogniser, ne
 class ExploreOptions(TypedDict, total=False):
     point: Annotated[BoxLike | None, SkipValidation, Field(default=None)]
     """A point on the target, instead of a box."""
+    text: Annotated[str | None, Field(default=None)]
+    """What to look for, in English. With a target too, the words say where to look first."""
     top: Annotated[Counting, Field(default=20)]
     """The most candidates in each image. A video gives one for each frame."""
     explorer: Annotated[Spec, SkipValidation, Field(default=DEFAULTS["explorer"])]
     recogniser: Annotated[Spec, SkipValidation, Field(default=None)]
-    """By default the explorer's own, or else `layout`."""
+    """By default the explorer's own, or else `layout`, or `words` if there is no target."""
     model: Annotated[Spec, SkipValidation, Field(default=DEFAULTS["model"])]
     budget: Annotated[Counting | None, Field(default=None)]
     """The most fixations in each image or frame."""
@@ -58,7 +62,10 @@ class Exploration:
 def explore(
     scenes: Scenes, target: ImageLike | None = None, box: BoxLike | None = None, **options: Unpack[ExploreOptions]
 ) -> Exploration:
-    """Look for `target`, or the thing in its `box`, in images, folders or videos. With no target, view freely."""
+    """Look in images, folders or videos for `target`, the thing in its `box`, or `text`.
+
+    With none of them, view freely.
+    """
     return wait_for(last_of(ExplorationRun(scenes, target, box, **options).results(streaming=False)))
 
 
@@ -81,18 +88,19 @@ class ExplorationRun:
         options = checked_options(ExploreOptions, options, "explore")
         self.sources, self._top, point = listed_scenes(scenes), options["top"], options["point"]
         model = resolve("model", options["model"])
-        policy, recogniser = explorer_and_recogniser(options["explorer"], options["recogniser"], "layout")
+        text = None if options["text"] is None else checked_words(options["text"], model)
+        usual = "words" if text and target is None else "layout"
+        policy, recogniser = explorer_and_recogniser(options["explorer"], options["recogniser"], usual)
         if target is None and (box is not None or point is not None):
             raise InputError("a box or a point needs the target image that it lies in")
-        sought = None
+        sought = Target([], text=text) if text else None
+        for plugin in (policy, recogniser) if text or target is not None else ():
+            require(plugin, model)
         if target is not None:
-            for plugin in (policy, recogniser):
-                require(plugin, model)
-            sought = make_target(
-                target, box, point, model if "grid" in needs_of(policy) + needs_of(recogniser) else None
-            )
+            dense = "grid" in needs_of(policy) + needs_of(recogniser)
+            sought = make_target(target, box, point, model if dense else None, text)
         self._setup = ExplorerSetup(policy, recogniser, model, sought, options["budget"], options["seed"])
-        self._box = sought.box if sought else None
+        self._box = sought.box if sought and sought.samples else None
         self._trace: list[Event] | None = [] if options["trace"] else None
         self.skipped: list[Skipped] = []
 
@@ -123,7 +131,11 @@ class ExplorationRun:
             try:
                 with closing(scenes_of(source, number)) as scenes:
                     while scene := await asyncio.to_thread(next, scenes, None):
-                        explorer, clock = ExplorerAgent(setup, scene.picture, scene.name, hints), Clock(tick)
+                        if not hints and setup.target and setup.target.text:
+                            places = await asyncio.to_thread(word_hints, setup.model, setup.target.text, scene.picture)
+                        else:
+                            places = hints
+                        explorer, clock = ExplorerAgent(setup, scene.picture, scene.name, places), Clock(tick)
                         clock.spawn(explorer.live(clock, 0, self._trace, asyncio.Semaphore()))
                         try:
                             while await clock.advance():

@@ -3,9 +3,9 @@
 from foveate.core.scanpath import Scanpath
 from foveate.imaging.pictures import ImageLike, open_picture
 from foveate.models.encoding import encode
-from foveate.plugins.registry import DEFAULTS, Spec, resolve
+from foveate.plugins.registry import Spec, resolve
 
 
-def scanpath(image: ImageLike, model: Spec = DEFAULTS["model"]) -> Scanpath:
-    """An image's foci of attention, in the order in which they fire."""
+def scanpath(image: ImageLike, model: Spec = "dinov2") -> Scanpath:
+    """An image's foci of attention, in the order in which they fire. The default model's are those of `dinov2`."""
     return encode(resolve("model", model), open_picture(image))

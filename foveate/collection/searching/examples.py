@@ -1,14 +1,19 @@
 """A search's examples and counter-examples, from the user's arguments to scanpaths."""
 
+import threading
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+from cachetools import LRUCache, cached
+
+from foveate.agents.search.query import Asked
+from foveate.core.blame import blamed_on
 from foveate.core.boxes import Box, BoxLike, checked_box
-from foveate.core.errors import InputError
-from foveate.core.model import Model
+from foveate.core.errors import InputError, ModelError
+from foveate.core.model import Model, Picture
 from foveate.core.scanpath import Scanpath
 from foveate.imaging.example import MOST_EXAMPLES, Example
-from foveate.imaging.members import whole_key
+from foveate.imaging.members import content_of, whole_key
 from foveate.imaging.pictures import Crop, ImageLike, Photo, open_picture
 from foveate.models.encoding import encode, encode_box
 from foveate.store.layer import Layer
@@ -27,42 +32,63 @@ class Shown(NamedTuple):
 
 
 class Examples:
-    """The first example is the query, and the others are marks."""
+    """The words, or else the first example, are the query, and the other examples are marks."""
 
-    def __init__(self, query: QueryLike, box: BoxLike | None, unlike: QueryLike) -> None:
+    def __init__(self, query: QueryLike, box: BoxLike | None, unlike: QueryLike, text: str | None, model: Any) -> None:
         wanted, unwanted = _listed(query, box), _listed(unlike, None)
-        if not wanted or len(wanted) + len(unwanted) > MOST_EXAMPLES:
-            count = len(wanted) and len(wanted + unwanted)
-            raise InputError(f"a search takes from 1 to {MOST_EXAMPLES} examples, not {count}")
+        self.text = text
+        if not (wanted or text) or len(wanted) + len(unwanted) > MOST_EXAMPLES:
+            count = len(wanted + unwanted) if wanted or text else 0
+            raise InputError(f"a search takes from 1 to {MOST_EXAMPLES} examples, or words, not {count}")
         self.like, self.unlike = [_opened(each) for each in wanted], [_opened(each) for each in unwanted]
-        self.boxed = any(shown.box for shown in self.like)
+        self.boxed = bool(text) or any(shown.box for shown in self.like)
         liked = [shown.photo.digest for shown in self.like]
+        with blamed_on(model, "words", ModelError):
+            self._words = model.words(text) if text else None
+        self.own = set(liked) - {None}
         self.rejected = {shown.photo.digest for shown in self.unlike} - {*liked, None}
         """The digests of files that hold a counter-example and no example."""
         self.marked: dict[bytes | None, list[Box]] = {}
         """The digests of the further examples' files, each with the boxes that it was given."""
         for digest, shown in zip(liked, self.like, strict=True):
-            if digest != liked[0]:
+            if digest and (text or digest != liked[0]):
                 self.marked.setdefault(digest, []).extend(filter(None, [shown.box]))
 
-    def scanpaths(self, layer: Layer, model: Model) -> tuple[list[Scanpath], list[Scanpath]]:
-        """Of the examples, and of the counter-examples."""
-
+    def asked(self, layer: Layer, model: Model) -> Asked:
         def of(shown: Shown) -> Scanpath:
             photo, box = shown
             if self.boxed:
-                path = encode_box(model, photo, shown.region, lambda: scanpath_of(photo, layer, model))
+                path = _thing(photo, shown.region, layer, model)
             else:
                 path = as_stored(encode(model, Crop(photo, box))) if box else scanpath_of(photo, layer, model)
             photo.release()  # There may be hundreds of examples, each a large photo.
             return path
 
-        return list(map(of, self.like)), list(map(of, self.unlike))
+        return Asked(list(map(of, self.like)), list(map(of, self.unlike)), self._words, self.boxed)
+
+
+@cached(
+    LRUCache(2 * MOST_EXAMPLES),
+    lambda photo, box, layer, model: (photo.digest or object(), box, layer.identity),
+    threading.Lock(),
+)
+def _thing(photo: Photo, box: Box, layer: Layer, model: Model) -> Scanpath:
+    """Remembered, since each new mark repeats all the earlier ones. In a long picture it is seen within its tile."""
+    tiles = [member for member in content_of(photo).members if member.box and member.box.shared_area(box) == box.area]
+    if not tiles:
+        return encode_box(model, photo, box, lambda: scanpath_of(photo, layer, model))
+    key, frame, *_ = tiles[len(tiles) // 2]
+    assert frame
+    tile = Crop(photo, frame)
+    return encode_box(model, tile, box.moved(-frame.x, -frame.y), lambda: _stored_or_new(key, tile, layer, model))
 
 
 def scanpath_of(photo: Photo, layer: Layer, model: Model) -> Scanpath:
-    """The stored one if there is one, which saves a pass."""
-    return layer.scanpaths([key])[0] if layer.has(key := whole_key(photo)) else as_stored(encode(model, photo))
+    return _stored_or_new(whole_key(photo), photo, layer, model)
+
+
+def _stored_or_new(key: bytes, picture: Picture, layer: Layer, model: Model) -> Scanpath:
+    return layer.scanpaths([key])[0] if layer.has(key) else as_stored(encode(model, picture))
 
 
 def _listed(query: QueryLike, box: BoxLike | None) -> list[Example]:

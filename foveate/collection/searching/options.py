@@ -14,10 +14,12 @@ from foveate.plugins.registry import DEFAULTS, Spec
 class SearchOptions(TypedDict, total=False):
     __pydantic_config__ = {"arbitrary_types_allowed": True}  # type: ignore[misc]  # noqa: RUF012
 
+    text: Annotated[str | None, Field(default=None)]
+    """What to look for, in English: alone, or beside examples."""
     top: Annotated[Counting | None, Field(default=10)]
     """How many hits. None means every match."""
     min_score: Annotated[Finite | None, Field(default=None)]
-    """With `top=None` it defaults to the model's threshold; otherwise to none."""
+    """With `top=None` it defaults to a cut-off that follows the query; otherwise to none."""
     unlike: Annotated[QueryLike, SkipValidation, Field(default=())]
     refine: Annotated[Whole, Field(default=0)]
     """Send explorers into this many of the first hits."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
@@ -36,11 +36,12 @@ def usual_depth(model: Model, explorer: Spec, recogniser: Spec = None) -> int:
 class Refinement:
     """Explores the first `refine` hits, on a clock that starts when the coordinator's stops.
 
-    Under a threshold, being verified decides who is listed, so it goes on until `refine` in a row are not.
+    While it verifies hits and the list has room for more, it goes on: by `refine` past the last, and further the
+    deeper that one lay.
     """
 
-    def __init__(self, folder: Path, options: SearchOptions, thresholded: bool, workers: int) -> None:
-        self._folder, self._options, self._thresholded = folder, options, thresholded
+    def __init__(self, folder: Path, options: SearchOptions, own: Callable[[Hit], bool], workers: int) -> None:
+        self._folder, self._options, self._is_own = folder, options, own
         self._turns = asyncio.Semaphore(workers)
         self._trace: list[Event] | None = [] if options["trace"] else None
         self._finds: dict[Path, list[Find] | None] = {}
@@ -48,7 +49,7 @@ class Refinement:
         self._skipped: list[Skipped] = []
         self._fixations = self._tick = 0
         self._depth = options["refine"]
-        self._wanted: int | None = self._depth * (1 + thresholded)
+        self._wanted: int | None = 2 * self._depth
         self._cut_short = False
         self.begun = False
 
@@ -72,8 +73,10 @@ class Refinement:
                 self._cut_short = True
                 return
             verified = [rank for rank, copies in enumerate(images, 1) if self._refined(copies[0]).verified]
-            if self._thresholded and sum(len(images[rank - 1]) for rank in verified) < (top or math.inf):
-                self._depth = max(verified, default=0) + refine
+            # The query's own file is always verified, and says nothing of what lies deeper.
+            last = max((rank for rank in verified if not self._is_own(images[rank - 1][0])), default=0)
+            if last and sum(len(images[rank - 1]) for rank in verified) < (top or math.inf):
+                self._depth = last + refine + 2 * min(last, refine)
         if len(images) >= most:
             self._cut_short = self._depth > most
         elif self._depth > len(images) and more_exist:
@@ -85,7 +88,8 @@ class Refinement:
         hits = sorted(map(self._refined, result.hits), key=lambda hit: -hit.score)
         virtual_ms = result.stats.virtual_ms + self._tick * TICK_MS
         stats = replace(result.stats, virtual_ms=virtual_ms, fixations=self._fixations)
-        return SearchResult(hits, stats, result.truncated or self._cut_short, sorted(self._skipped))
+        truncated = result.truncated or self._cut_short
+        return replace(result, hits=hits, stats=stats, truncated=truncated, skipped=sorted(self._skipped))
 
     def trace(self, start_ms: float) -> list[Event]:
         return [event._replace(time_ms=event.time_ms + start_ms) for event in self._trace or []]

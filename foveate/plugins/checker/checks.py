@@ -21,9 +21,9 @@ from foveate.core.errors import FoveateError, PolicyError
 from foveate.core.model import offers, terms_of
 from foveate.core.results import SearchResult
 from foveate.core.scanpath import Scanpath
-from foveate.demo.composing import compose_demo
+from foveate.demo.composing import THINGS, compose_demo
 from foveate.plugins.identity import identity
-from foveate.plugins.registry import Kind, Spec, explorer_and_recogniser, needs_of, resolve
+from foveate.plugins.registry import DEFAULTS, Kind, Spec, explorer_and_recogniser, needs_of, resolve
 
 FLAT = np.full((60, 80, 3), 128, np.uint8)
 ODD_IMAGES = (FLAT, FLAT[:1, :1], np.random.default_rng(0).integers(256, size=(3, 900, 3), dtype=np.uint8))
@@ -40,8 +40,10 @@ class Subject:
         self.make: Callable[[], Any] = lambda: copy.deepcopy(resolve(kind, spec))
         self.plugin = self.make()
         needing = explorer_and_recogniser(self.plugin, None, "layout") if kind == "explorer" else [self.plugin]
-        simple = all(set(needs_of(each)) <= offers(resolve("model", "classic")) for each in needing)
-        self.model = self.plugin if kind == "model" else "classic" if simple else "dinov2"
+        needs = {need for each in needing for need in needs_of(each)}
+        able = (name for name in ("classic", "dinov2") if needs <= offers(resolve("model", name)))
+        self.model = self.plugin if kind == "model" else next(able, DEFAULTS["model"])
+        self.words = {"text": f"a {THINGS[0]}"} if "words" in needs else {}
         self.folder, things = compose_demo(count=PHOTOS)
         self.image, self.box = self.folder / things[0].file, things[0].box
 
@@ -64,7 +66,11 @@ class Subject:
 
     def _roles(self) -> dict[str, Any]:
         """A recogniser is taken round by an explorer that needs nothing."""
-        return {self.kind: self.plugin} | ({"explorer": _HintsThenCentre()} if self.kind == "recogniser" else {})
+        return (
+            {self.kind: self.plugin}
+            | self.words
+            | ({"explorer": _HintsThenCentre()} if self.kind == "recogniser" else {})
+        )
 
 
 class _HintsThenCentre:
@@ -221,7 +227,7 @@ def exploration_repeats(subject: Subject) -> None:
 
 def views_freely(subject: Subject) -> None:
     """Takes no target, when view.target is None."""
-    subject.explore(target=None, box=None, budget=6)
+    subject.explore(target=None, box=None, text=None, budget=6)
 
 
 def takes_odd_scenes(subject: Subject) -> None:

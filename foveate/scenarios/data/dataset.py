@@ -10,12 +10,14 @@ from typing import NamedTuple
 
 from foveate.core.boxes import Box, Size, checked_box
 from foveate.core.errors import InputError, unknown
+from foveate.core.words import checked_words
 from foveate.demo.composing import compose_demo
 from foveate.formats.spelling import folded
 from foveate.formats.tables import read_table
 from foveate.imaging.pictures import open_picture
 from foveate.imaging.unreadable import UnreadableImageError
 from foveate.imaging.walking import image_files
+from foveate.plugins.registry import resolve
 from foveate.scenarios.data import truth as truths
 from foveate.scenarios.data.displays import CUE, compose_displays
 from foveate.scenarios.data.truth import Images, Truth
@@ -37,8 +39,12 @@ class Case(NamedTuple):
     label: str = ""
     targets: tuple[Box, ...] = ()
     group: str | None = None
+    text: str | None = None
+    """A query's words. With no example, `image` is empty."""
 
     def __str__(self) -> str:
+        if self.text:
+            return f"“{self.text}” {self._replace(text=None)}".strip()
         return self.image + (f" for {self.source}" if self.source else "") + (f" [{self.box}]" if self.box else "")
 
 
@@ -144,6 +150,8 @@ class _CaseReader:
                     for name, boxes in files.items()
                     if self._usable(name)
                 ]
+        elif given == "words":
+            cases = [Case("", label=label, text=label.replace("_", " ")) for label in self._labelled]
         elif isinstance(given, list):
             for place, item in enumerate(given):
                 entry = validated(
@@ -154,10 +162,17 @@ class _CaseReader:
         else:
             with _blamed(document, "queries"):
                 file = self._plan.path(str(given))
-                for row in read_table(file, ["file"]):
-                    entry = QueryEntry(file=row.file(), label=row.cells.get("label") or None, box=row.box())  # type: ignore[arg-type]
+                for row in read_table(file, ["file or text"]):
+                    cells = {key: row.cells.get(key) or None for key in ("label", "text")}
+                    named = row.file() if row.cells.get("file") or not cells["text"] else None
+                    entry = QueryEntry.model_validate(cells | {"file": named, "box": row.box()})
                     with _blamed(Document(row.place)):
                         cases.append(self._query(entry, file.parent))
+        with _blamed(document, "queries"):
+            for options in (each.options for each in self._plan.configurations if any(case.text for case in cases)):
+                model = resolve("model", options["model"])
+                for text in filter(None, (case.text for case in cases)):
+                    checked_words(text, model)
         lonely = [case for case in cases if self._labelled[case.label].keys() <= {case.image}]
         self._data.notes += [
             f"the query {case} is not scored: no other image is labelled {case.label}" for case in lonely
@@ -209,6 +224,12 @@ class _CaseReader:
                 yield Case(name, boxed[0][0], self._largest(*boxed[0]), label, tuple(boxes), label)
 
     def _query(self, entry: QueryEntry, beside: Path) -> Case:
+        if not entry.file:
+            if not entry.text or entry.box:
+                raise InputError("a query needs a `file`, or `text` and no box")
+            if (label := folded(entry.label or entry.text)) not in self._labelled:
+                raise InputError(f"give the words a label: {unknown('label', label, self._labelled)}")
+            return Case("", label=label, text=entry.text)
         name = self._image(entry.file, beside)
         labels = (
             [folded(entry.label)]
@@ -219,7 +240,12 @@ class _CaseReader:
             raise InputError(f"give {entry.file} a label: the truth has {len(labels)} for it")
         if labels[0] not in self._labelled:
             raise InputError(unknown("label", entry.label, self._labelled))
-        return Case(name, box=entry.box and checked_box(entry.box, self._size(name)), label=labels[0])
+        return Case(
+            name,
+            box=entry.box and checked_box(entry.box, self._size(name), as_typed=True),
+            label=labels[0],
+            text=entry.text,
+        )
 
     def _image(self, written: str, beside: Path) -> str:
         outside = (beside / written.replace("\\", "/")).resolve()

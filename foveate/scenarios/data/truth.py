@@ -1,8 +1,8 @@
 """Ground truth, read from files and tied to a folder's images."""
 
 import json
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -54,7 +54,7 @@ class Images:
         """As it is given, once it is known to fit its picture."""
         box = Box(*numbers(given, "a box", "X,Y,W,H"))
         if size := self.size(name):
-            checked_box(box, size)
+            checked_box(box, size, as_typed=True)
         return box
 
 
@@ -94,7 +94,7 @@ def from_labels(file: Path, images: Images) -> Truth:
             stated = row.number("w"), row.number("h")
             if not np.allclose(stated, box[2:], atol=1):
                 _check_size(row.place, name, stated, images)
-        if row.cells.get("iscrowd", "").lower() in ("1", "true", "yes"):
+        if _is_crowd(row.cells):
             continue
         try:
             truth.add(label, name, images.true_box(name, box) if box else None)
@@ -107,9 +107,10 @@ def from_fixations(file: Path, images: Images) -> Truth:
     truth, unknown_files = Truth(), {}
     looks: dict[str, dict[str, dict[float, Point]]] = defaultdict(lambda: defaultdict(dict))
     rows = read_table(file, ["file", "x", "y"])
+    named = any(row.cells.get("viewer") for row in rows)
     for place, row in enumerate(rows):
         if name := images.find(row.file(), file.parent):
-            path = looks[name][folded(row.cells.get("viewer", ""))]
+            path = looks[name][folded(row.text("viewer")) if named else ""]
             if (rank := row.number("rank") if "rank" in row.cells else place) in path:
                 raise InputError(
                     f"{row.place}: a second fixation of one viewer on {name} has the rank {rank:g}. "
@@ -122,16 +123,20 @@ def from_fixations(file: Path, images: Images) -> Truth:
         truth.gazes[name] = [[path[rank] for rank in sorted(path)] for path in viewers.values()]
     _check_fixations(file, truth, images)
     truth.unmatched = list(unknown_files.values())
-    if "viewer" not in rows[0].cells and (others := sorted(rows[0].cells.keys() - {"", "file", "x", "y", "rank"})):
-        truth.unmatched.append(
-            f"{file} is read as one viewer's, as it has no column `viewer`, only {', '.join(others)}"
-        )
+    others = ", ".join(sorted(rows[0].cells.keys() - {"", "file", "x", "y", "viewer", "rank"}))
+    for column, reading in {"viewer": "as one viewer's", "rank": "in its own order, as one path a viewer"}.items():
+        if others and column not in rows[0].cells:
+            truth.unmatched.append(f"{file} is read {reading}, as it has no column `{column}`, only {others}")
     return truth
 
 
 def from_coco(file: Path, images: Images) -> Truth:
     coco, truth, odd = read_json(file), Truth(), []
     try:
+        for part in ("images", "categories"):
+            for number, count in Counter(each["id"] for each in coco[part]).items():
+                if count > 1:
+                    raise InputError(f"{file}: {count} of its {part} have the id {number!r}")
         written = {image["id"]: image["file_name"] for image in coco["images"]}
         names = {number: images.find(name, file.parent) for number, name in written.items()}
         labels = {category["id"]: str(category["name"]) for category in coco["categories"]}
@@ -142,7 +147,11 @@ def from_coco(file: Path, images: Images) -> Truth:
                 stated = numbers((image["width"], image["height"]), f"{file}: the size of {name}", "width,height")
                 _check_size(str(file), name, stated, images)
         # A crowd is a region of many things, so it is neither a query nor a thing to find.
-        things = [found for found in coco["annotations"] if found.get("iscrowd") not in (1, "1")]
+        things = [
+            found
+            for found in (each if isinstance(each, dict) else {} for each in list(coco["annotations"]))
+            if not _is_crowd(found)
+        ]
     except KeyError as error:
         raise InputError(f"{file} is not valid COCO: the key {error} is missing") from None
     except (TypeError, AttributeError):
@@ -155,6 +164,10 @@ def from_coco(file: Path, images: Images) -> Truth:
             odd.append(f"{file}, annotation {found.get('id', f'number {place}')}: {error}")
     truth.unmatched = [f"{file}: there is no image {written[number]}" for number, name in names.items() if not name]
     return _without(odd, len(things), truth)
+
+
+def _is_crowd(annotation: Mapping[str, Any]) -> bool:
+    return str(annotation.get("iscrowd")).lower() in ("1", "1.0", "true", "yes")
 
 
 def _listed(annotation: dict[str, Any], key: str, known: dict[Any, Any]) -> Any:

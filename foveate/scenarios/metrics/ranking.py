@@ -24,8 +24,8 @@ def run_query(photos: Collection, task: Task) -> Record:
     case, options, relevant = task.case, dict(task.options), task.relevant
     del options["model"]
     top = task.images if options["top"] == "all" else options["top"]
-    options |= {"top": top + 1, "seed": task.seed, "trace": task.traced, "history": True}
-    result = photos.search(photos.folder / case.image, case.box, **options)
+    options |= {"top": top + 1, "seed": task.seed, "trace": task.traced, "history": True, "text": case.text}
+    result = photos.search(photos.folder / case.image if case.image else (), case.box, **options)
     start = len(os.path.join(photos.folder, ""))
 
     def name(path: Path) -> str:
@@ -33,7 +33,7 @@ def run_query(photos: Collection, task: Task) -> Record:
 
     hits = [(file, hit) for hit in result.hits if (file := name(hit.path)) != case.image][:top]
     correct = [file in relevant for file, _ in hits]
-    others = task.images - len(relevant) - (not os.path.isabs(case.image))
+    others = task.images - len(relevant) - bool(case.image and not os.path.isabs(case.image))
     record = Record(trace=[event.as_dict() for event in result.trace])
     record.add("map", average_precision(correct[:DEPTH], min(len(relevant), DEPTH)))
     for k in (depth for depth in task.depths if depth <= top):
@@ -43,7 +43,7 @@ def run_query(photos: Collection, task: Task) -> Record:
         false, true = roc(correct, [hit.score for _, hit in hits], len(relevant), others)
         record.add("auc", float(np.trapezoid(true, false)))
         record.curves["roc"] = np.interp(FALSE_RATES + 1e-9, false, true).round(4).tolist()
-    if case.box:
+    if case.box or case.text:
         _score_boxes(record, hits, relevant, task.small)
     _score_verdicts(record, [hit for _, hit in hits], correct)
     record.add("woken", result.stats.agents_woken / task.images)

@@ -39,7 +39,7 @@ def write_outputs(study: Study, journal: Journal) -> dict[str, Any]:
     def records() -> Iterator[tuple[list[Any], Record]]:
         for run in study.all_runs():
             for place, record in enumerate(journal.records(run.key)):
-                yield [run.configuration.label, run.seed, place + 1, cases[place].image], record
+                yield [run.configuration.label, run.seed, place + 1, cases[place].image or cases[place].text], record
 
     def table(name: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         columns = ["configuration", "seed", "case", "file", *header]
@@ -104,7 +104,7 @@ def _resolved(plan: Plan) -> dict[str, Any]:
     own = {"search": ("queries", "k"), "explore": ("trials",), "scanpath": ()}[scenario.task]
     keys = ("task", "images", "truth", *own, *USED_BY[scenario.task], "seeds", "sweep", "timeout_s")
     data = {"name": plan.name} | {key: getattr(scenario, key) for key in keys}
-    for key, words in {"images": SOURCES, "truth": ["folders"], "queries": ["all"], "trials": []}.items():
+    for key, words in {"images": SOURCES, "truth": ["folders"], "queries": ["all", "words"], "trials": []}.items():
         if isinstance(data.get(key), str) and data[key] not in words:
             data[key] = str(plan.path(data[key]))
     data |= {key: anchored(data[key], plan.folder) for key in METHODS if data.get(key)}

@@ -76,7 +76,7 @@ def _pictures(study: Study, case: Case, record: Record) -> list[tuple[dict[str, 
     folder, own_box = study.data.images.folder, [case.box] if case.box else []
     if study.scenario.task == "search":
         truth = study.data.truth.labelled[case.label]
-        shown: list[tuple[str, Any, str, bool | None]] = [(case.image, own_box, "query", None)]
+        shown: list[tuple[str, Any, str, bool | None]] = [(case.image, own_box, "query", None)] if case.image else []
         shown += [
             (name, [box] if box else [], f"{score:.3f}", right) for name, score, box, right in record.hits[:HITS_SHOWN]
         ]

@@ -57,7 +57,7 @@ class Study:
         small = {
             name
             for name, boxes in relevant.items()
-            if case.box and boxes and max(box.area for box in boxes) < SMALL * self._area(name)
+            if (case.box or case.text) and boxes and max(box.area for box in boxes) < SMALL * self._area(name)
         }
         return Task(
             kind=kind,

@@ -65,10 +65,12 @@ class DisplaysSource(Strict):
 
 
 class QueryEntry(Strict):
-    file: str
+    file: str | None = None
     """Relative to `images`, or else to the file that lists it."""
+    text: str | None = None
+    """Words, in English: alone, or beside the file."""
     label: str | None = None
-    """By default the file's own label in the truth."""
+    """By default the file's own label in the truth, or else the words."""
     box: tuple[float, float, float, float] | None = None
     """x, y, w, h."""
 
@@ -123,7 +125,7 @@ class Scenario(Options):
     truth: str | None = None
     """A file,label CSV; COCO JSON; a fixations CSV; or `folders`. Built-in sources bring their own."""
     queries: Annotated[Any, _either({"type": "string"}, {"type": "array"})] = "all"
-    """A file[,label][,x,y,w,h] CSV; a list of files, or of mappings with file, label and box; or `all`."""
+    """A CSV or list of queries, each with a file or text, and perhaps a label and box; `all`; or `words`."""
     trials: Annotated[Any, _either({"type": "string"}, {"type": "array", "items": TrialEntry.model_json_schema()})] = (
         None
     )

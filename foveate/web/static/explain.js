@@ -52,9 +52,9 @@ function story(id, ask, { rank, hit, stats, query, image }) {
   // A query token is as green as the best token that matched it.
   const bestMatch = (row) => Math.max(0, ...emitted.filter((event) => event.match === row).map((event) => event.value));
   const asked = query.events.map((event) => ({ ...event, time_ms: event.value, value: bestMatch(event.token) }));
-  const { id: queryId, box } = ask.like[0];
+  const { id: queryId, box } = ask.like[0] ?? {};
   const own = asked.filter((event) => event.token < query.centres.length);
-  const queryShapes = box ? outlines([box]) : scanpath(query, own);
+  const queryShapes = box ? outlines([box]) : ask.text ? [] : scanpath(query, own);
   const saccades = fixations.map(({ box: [x, y, w, h] }) => [x + w / 2, y + h / 2]);
   const eye = [
     ...fixations.map((event) => rectangle(event.box, "fovea")),
@@ -66,7 +66,9 @@ function story(id, ask, { rank, hit, stats, query, image }) {
   return [
     html("p", {}, html("strong", { class: "outcome" }, outcome), ` ${life} ${cost}`),
     html("div", { class: "views" },
-      view(box ? "The query: one token, for the box" : "The query's scanpath", queryId, query.size, "view", queryShapes),
+      queryId
+        ? view(box || ask.text ? "The query: one token, for the thing" : "The query's scanpath", queryId, query.size, "view", queryShapes)
+        : html("div", {}, html("h2", {}, "The query: one token, for the words"), html("p", {}, `“${ask.text}”`)),
       view("This image's scanpath", id, image.size, "view", scanpath(image, emitted)),
       view(fixations.length ? "The explorer's saccades and finds" : "No explorer came here", id, image.size, "view", eye)),
     timeline(asked, emitted, delays, fixations),

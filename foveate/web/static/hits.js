@@ -8,9 +8,9 @@ const cards = new Map();
 
 function mark(kind, { id, box }) {
   const now = place();
-  const marked = now[kind].slice(kind === "like" ? 1 : 0).some((pick) => pick.id === id);
+  const marked = now[kind].some((pick) => pick.id === id);
   const marks = {
-    like: now.like.filter((pick, index) => !index || pick.id !== id),
+    like: now.like.filter((pick) => pick.id !== id),
     unlike: now.unlike.filter((pick) => pick.id !== id),
   };
   if (!marked) marks[kind].push({ id, box });
@@ -32,18 +32,18 @@ function makeCard({ id, name, size }) {
 }
 
 /** Cards are kept and moved, so that pictures do not flicker and the focus stays where it is. */
-export function showHits(hits, minScore) {
-  const [{ like }, focused, listed] = [place(), document.activeElement, new Set(hits.map((hit) => hit.id))];
+export function showHits(hits, cutOff) {
+  const [{ like, picture: query }, focused, listed] = [place(), document.activeElement, new Set(hits.map((hit) => hit.id))];
   for (const [id, card] of cards) if (!listed.has(id)) (card.remove(), cards.delete(id));
   hits.forEach((hit, rank) => {
     if (!cards.has(hit.id)) cards.set(hit.id, makeCard(hit));
     const card = Object.assign(cards.get(hit.id), { hit });
     card.querySelector("svg").replaceChildren(...outlines(hit.boxes, !hit.refined));
     card.querySelector(".score").textContent = hit.score.toFixed(2);
-    const weak = card.classList.toggle("weak", hit.score < minScore && !hit.example);
+    const weak = card.classList.toggle("weak", hit.score < cutOff && !hit.example);
     card.querySelector(".tag").textContent = hit.example ? "example" : hit.verified ? "same item" : weak ? "weak match" : "";
     card.querySelector(".more").ariaPressed = like.some((pick) => pick.id === hit.id);
-    card.querySelector(".more").disabled = card.querySelector(".less").disabled = like[0]?.id === hit.id;
+    card.querySelector(".more").disabled = card.querySelector(".less").disabled = query?.id === hit.id;
     if ($("hits").children[rank] !== card) $("hits").insertBefore(card, $("hits").children[rank] ?? null);
   });
   if (focused?.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
@@ -60,7 +60,7 @@ export function showMarks({ like, unlike }) {
   };
   const group = (title, kind, picks) =>
     picks.length ? [html("h2", {}, title), html("div", { class: "row" }, picks.map((pick) => chip(kind, pick)))] : [];
-  $("marks").replaceChildren(...group("More like these", "like", like.slice(1)), ...group("Not these", "unlike", unlike));
+  $("marks").replaceChildren(...group("More like these", "like", like), ...group("Not these", "unlike", unlike));
 }
 
 $("hits").addEventListener("keydown", (event) => {

@@ -4,7 +4,7 @@ import { json, lines } from "./api.js";
 import { $, counted, html, notify, sentence } from "./dom.js";
 import { showFolder } from "./folder.js";
 import { showHits, showMarks } from "./hits.js";
-import { askOf, go, place, startFrom } from "./place.js";
+import { askOf, go, place, startFrom, startFromWords } from "./place.js";
 import { showQuery } from "./stage.js";
 import { showViewer } from "./viewer.js";
 
@@ -14,12 +14,13 @@ let search = { ask: null, hits: [] };
 function arrive() {
   const now = place();
   const ask = now.searched ? JSON.stringify(askOf(now)) : null;
-  showQuery(now.like[0]);
+  showQuery(now.picture);
+  if (now.text !== search.text) $("text").value = now.text;
   if (ask !== search.ask) {
     search.running?.abort();
     // Marks and depth only reorder hits, so those stay in view meanwhile.
-    const query = JSON.stringify(now.like[0]);
-    search = { ask, query, hits: ask && query === search.query ? search.hits : [] };
+    const query = JSON.stringify([now.text, now.picture]);
+    search = { ask, query, text: now.text, hits: ask && query === search.query ? search.hits : [] };
     if (!search.hits.length) $("hits").scrollTop = 0;
     showMarks(now);
     if (ask) run(search);
@@ -43,17 +44,23 @@ async function run(own) {
   }
 }
 
+const cutOff = () => place().cutOff ?? search.cutOff ?? 0;
+
 function hitStatus() {
   const { ask, error, finished, stats, count, hits, partial } = search;
-  if (!ask) return "Drag a box on the picture, and its matches appear here.";
+  if (!ask) return "Drag a box on a picture, or type a few words, and the matches appear here.";
   if (error) return sentence(error);
   if (!finished) return stats?.fixations ? "Explorers are tightening the boxes…" : "Searching…";
-  const early = partial == null ? "" : " Indexing was not finished, so search again later for more.";
+  const unfinished = partial == null ? "" : " Indexing was not finished, so search again later for more.";
+  const early = search.provisional ? ` ${search.provisional}` : unfinished;
   if (!count) return `Nothing was found.${place().top ? "" : " No image is close enough to count as a match: try “Best 24”."}${early}`;
   const cut = hits.length < count ? ` The first ${hits.length} are shown, and an export has them all.` : "";
   const short = search.cutShort ? ` ${search.cutShort}` : "";
   const unread = search.skipped.length ? ` Could not look inside ${search.skipped.join("; ")}.` : "";
-  return `${counted(count, "hit")}, from ${counted(stats.agents_woken, "woken agent")}.${cut}${short}${early}${unread}`;
+  const both = place().text && place().picture ? ", for the words and the picture together" : "";
+  const weak = hits.filter((hit) => hit.score < cutOff() && !hit.example).length;
+  const doubt = !weak ? "" : weak === count ? " Nothing matches well." : ` ${weak} ${weak === 1 ? "is" : "are"} weak.`;
+  return `${counted(count, "hit")}, from ${counted(stats.agents_woken, "woken agent")}${both}.${doubt}${cut}${short}${early}${unread}`;
 }
 
 function folderStatus() {
@@ -75,15 +82,21 @@ function render() {
     if (search.finished) $(`export-${form}`).href = `/api/results/${search.finished}/${form}`;
     else $(`export-${form}`).removeAttribute("href");
   }
-  showHits(search.hits, search.finished || search.stats?.fixations ? server?.minScore : 0);
+  $("cut").hidden = !search.ask;
+  $("automatic").hidden = now.cutOff === null;
+  if (!$("cut-off").matches(":active")) $("cut-off").value = cutOff();
+  $("cut-off-value").textContent = cutOff().toFixed(2);
+  showHits(search.hits, search.finished || search.stats?.fixations ? cutOff() : 0);
   showViewer(search.hits, server?.policies);
 }
 
-function indexingText({ done, total, secondsLeft }) {
+function indexingText({ indexing: { done, total, secondsLeft }, downloading, improving }) {
+  if (downloading) return `Downloading the model, once: ${downloading[0]} of ${downloading[1]} MB`;
   if (!total) return "Looking for new photos…";
   if (!done) return "Loading the model…";
   const left = secondsLeft < 90 ? `${Math.ceil(secondsLeft)} s` : `${Math.round(secondsLeft / 60)} min`;
-  return done < total ? `Indexing ${done} of ${total}, ${left} left` : "Sorting the index…";
+  const doing = improving ? "Results are still improving:" : "Indexing";
+  return done < total ? `${doing} ${done} of ${total}, ${left} left` : "Sorting the index…";
 }
 
 async function watch(path = "state", body = undefined) {
@@ -96,13 +109,15 @@ async function watch(path = "state", body = undefined) {
   const { folder, indexing, error, skipped, skippedCount } = server;
   $("folder-name").textContent = folder.split(/[/\\]/).pop() || folder;
   $("folder-name").title = folder;
-  $("indexing-text").textContent = indexing ? indexingText(indexing) : "";
+  $("indexing-text").textContent = indexing ? indexingText(server) : "";
   $("progress").hidden = !indexing;
   $("rescan").hidden = Boolean(indexing);
   if (indexing?.done) $("progress").value = indexing.done / indexing.total;
   else $("progress").removeAttribute("value");
   $("skipped").firstChild.textContent = `${counted(skippedCount, "file")} could not be read`;
   $("skipped").lastChild.replaceChildren(...skipped.map((line) => html("li", {}, line)));
+  $("words").hidden = $("or-words").hidden = !server.words;
+  if (server.incomplete && !indexing) notify(`Words cannot be searched yet: ${server.incomplete}`);
   if (error) notify(`Indexing stopped: ${error}`);
   render();
   showFolder(server);
@@ -125,6 +140,15 @@ async function upload(file) {
 $("tab-folder").addEventListener("click", () => go({ tab: "folder" }));
 $("tab-hits").addEventListener("click", () => go({ tab: "hits" }));
 $("top").addEventListener("change", () => go({ top: Number($("top").value) || null }));
+$("cut-off").addEventListener("input", () => ($("cut-off-value").textContent = $("cut-off").valueAsNumber.toFixed(2)));
+$("cut-off").addEventListener("change", () => go({ cutOff: $("cut-off").valueAsNumber }, { replace: true }));
+$("automatic").addEventListener("click", () => go({ cutOff: null }));
+$("words").addEventListener("submit", (event) => {
+  event.preventDefault();
+  // While layers arrive, the same words may find more.
+  if (search.provisional || search.error) search.ask = null;
+  startFromWords($("text").value.trim());
+});
 $("rescan").addEventListener("click", () => (notify(null), watch("update", {})));
 $("dismiss").addEventListener("click", () => notify(null));
 $("choose").addEventListener("click", () => $("file").click());

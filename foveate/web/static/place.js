@@ -1,6 +1,10 @@
 // Where the user is lives in the address, so that the back button, reloading and bookmarks all work.
 
-const START = { tab: "folder", like: [], unlike: [], searched: false, top: 24, open: null, explain: false };
+// The query is `text`, a `picture`, or both. `like` and `unlike` are the marks on its hits.
+const START = {
+  tab: "folder", text: "", picture: null, like: [], unlike: [], searched: false, top: 24, cutOff: null, open: null, explain: false,
+};
+const AFRESH = { like: [], unlike: [], cutOff: null, open: null, explain: false };
 
 export function place() {
   try {
@@ -18,6 +22,15 @@ export function go(changes, { replace = false } = {}) {
 
 /** Start afresh from one picture. With a box or `searched`, search at once. */
 export const startFrom = (id, box = null, searched = box !== null) =>
-  go({ like: [{ id, box }], unlike: [], searched, tab: searched ? "hits" : place().tab, open: null, explain: false });
+  go({ ...AFRESH, text: "", picture: { id, box }, searched, tab: searched ? "hits" : place().tab });
 
-export const askOf = ({ like, unlike, top }) => ({ like, unlike, top });
+/** Words join a picture that has been searched with, and take the place of one that has not. */
+export function startFromWords(text, picture = place().searched ? place().picture : null) {
+  const searched = Boolean(text || picture);
+  go({ ...AFRESH, text, picture, searched, tab: searched ? "hits" : "folder" });
+}
+
+/** Only "every match" asks again for a new cut-off. Otherwise it just moves the line between matches and weak hits. */
+export const askOf = ({ text, picture, like, unlike, top, cutOff }) => ({
+  text: text || null, like: picture ? [picture, ...like] : like, unlike, top, min_score: top ? null : cutOff,
+});

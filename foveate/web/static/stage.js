@@ -2,7 +2,7 @@
 
 import { describe } from "./api.js";
 import { $, notify, outlines, picture } from "./dom.js";
-import { startFrom } from "./place.js";
+import { place, startFrom, startFromWords } from "./place.js";
 
 const LEAST_DRAG = 5;
 const stage = $("stage");
@@ -12,8 +12,9 @@ let anchor = null;
 
 export async function showQuery(query) {
   wanted = query;
-  $("welcome").hidden = Boolean(query);
+  $("welcome").hidden = Boolean(query || place().text);
   $("query").hidden = $("whole").hidden = !query;
+  $("forget").hidden = !query || !place().text;
   if (!query) return;
   try {
     const { name, size } = await describe(query.id);
@@ -82,3 +83,4 @@ stage.addEventListener("keydown", (event) => {
 });
 
 $("whole").addEventListener("click", () => startFrom(wanted.id, null, true));
+$("forget").addEventListener("click", () => startFromWords(place().text, null));

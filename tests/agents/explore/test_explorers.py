@@ -205,10 +205,10 @@ def test_a_vanished_photo_keeps_its_unrefined_hit(folder, cat):
 
 
 def test_explorers_share_the_searchs_clock_and_trace(photos, cat):
-    result = photos.search(*cat, refine=3, trace=True)
+    result = photos.search(*cat, top=3, refine=3, trace=True)
     times = [event.time_ms for event in result.trace]
     assert times == sorted(times)
     assert len({event.image for event in result.trace if event.kind == "fixate"}) == 3
-    assert result.trace == photos.search(*cat, refine=3, trace=True).trace
+    assert result.trace == photos.search(*cat, top=3, refine=3, trace=True).trace
     cut = photos.search(*cat, refine=3, deadline_ms=photos.search(*cat).stats.virtual_ms + 100)
     assert (cut.truncated, cut.stats.fixations) == (True, 0)

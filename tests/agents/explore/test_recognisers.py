@@ -23,7 +23,7 @@ def test_an_episode_steps_with_no_event_loop_as_the_agent_does(photos, cats, cat
 @pytest.mark.parametrize("recogniser", ["layout", "keypoints", "region"])
 def test_each_recogniser_serves_both_exploring_and_refining(photos, cats, cat, recogniser):
     other = list(cats)[1]
-    found = foveate.explore(other, *cat, recogniser=recogniser).hits[0]
+    found = foveate.explore(other, *cat, recogniser=recogniser, model="dinov2").hits[0]
     refined = photos.search(*cat, refine=2, recogniser=recogniser).hits[1]
     assert (found.accepted, found.verified, refined.verified) == (True, *[recogniser == "keypoints"] * 2)
     assert min(found.box.overlap(cats[other]), refined.box.overlap(cats[refined.path])) > 0.5

@@ -47,11 +47,11 @@ def test_the_trace_repeats_while_a_policy_awaits_real_io(classic, cat, tmp_path)
 
 @pytest.mark.parametrize("coordinator", ["rank-order", "exhaustive"])
 def test_a_withheld_token_lowers_the_score(photos, cat, coordinator):
-    coordinator = {"name": coordinator, "expansion": 0}
+    coordinator = {"name": coordinator, "expansion": 0, "context": 0}
     honest = photos.search(*cat, coordinator=coordinator, trace=True)
     second = honest.hits[1]
     emitted = [event for event in honest.trace if event.kind == "emit" and event.image == second.path.name]
-    best, own = max(emitted, key=lambda event: event.value), foveate.scanpath(second.path).descriptors
+    best, own = max(emitted, key=lambda event: event.value), photos.scanpath(second.path).descriptors
 
     class Withholding:
         def fire(self, path, rng):
@@ -153,7 +153,7 @@ def test_query_expansion_is_traced_and_takes_no_withheld_token(photos, cat):
         return [event for event in photos.search(*cat, trace=True, **options).trace if event.kind == "expand"]
 
     usual = lent()
-    assert (len({event.image for event in usual}), usual[0].image) == (10, cat[0].name)
+    assert (len({event.image for event in usual}), usual[0].image) == (12, cat[0].name)
     assert min(event.token for event in usual) < 20 <= min(event.token for event in lent(emission=LateOnly()))
     assert lent(coordinator={"expansion": 0}) == []
 

@@ -59,7 +59,7 @@ class Guided(Templates):
             )
         else:
             yield from view.hints
-            if not _found(view):
+            if view.target.samples and (view.target.text or not _found(view)):
                 yield from self._search(view, view.target)
 
     def _search(self, view: View, target: Target) -> Iterator[Box]:
@@ -67,7 +67,7 @@ class Guided(Templates):
         overview = view.glimpse(self.field_patches)
         promising = self._candidates(view, target, overview)
         yield from self._visit(view, promising)
-        if view.hints:
+        if view.hints and not target.text:
             return
         # A target too small for the overview may be anywhere, so then the whole scene is seen closer.
         hidden = overview.span(smallest) < LEAST_SPAN
@@ -98,7 +98,7 @@ class Guided(Templates):
 
     def _candidates(self, view: View, target: Target, glimpse: Glimpse) -> list[Fit]:
         """The places and sizes at which the target's lattice fits a field, best first."""
-        own = target.samples[-1].box
+        own = target.latest.box
         ladder = [own.grown(self.scale_step**step) for step in range(-24, 25)]
         widest = math.sqrt(glimpse.grid[..., 0].size)
         fitting = [

@@ -36,9 +36,11 @@ class Keypoints(Region):
     """The same, if it lies as an overlay or a fixed camera's background would."""
     amid_the_same: Share = 0.77
     """The same, if the edges correlate better than the middle."""
+    differing: Share = 0.17
+    """If it lies exactly square, as an app's frame does, solid patches that differ may cover this share at most."""
 
     def recognise(self, view: View, fovea: Fovea) -> list[Find]:
-        verified = self._same_item(view.target, view, fovea) if view.target else []
+        verified = self._same_item(view.target, view, fovea) if view.target and view.target.samples else []
         return verified or super().recognise(view, fovea)
 
     def _same_item(self, target: Target, view: View, fovea: Fovea) -> list[Find]:
@@ -54,7 +56,7 @@ class Keypoints(Region):
         matches = [
             verify(own, seen, target.whole, strictness)
             for place, own in enumerate(target.learn(Keypoints, study))
-            if not (place and view.shows(target.samples[place].picture))
+            if not ((place or target.text) and view.shows(target.samples[place].picture))
         ]
         everything = target.whole and view.refining
         for box, inliers in sorted(filter(None, matches), key=lambda match: -match.inliers):

@@ -8,6 +8,7 @@ from foveate.agents.search.tokens import Tokens
 from foveate.core.arrays import Array
 from foveate.core.errors import PolicyError
 from foveate.core.parameters import Count, NonNegative, Share, parameters
+from foveate.store.population import Group
 
 SPARE_LEADERS = 8
 FOLLOWERS = 24
@@ -39,7 +40,7 @@ class RankOrder(Matching):
         top = search.top or search.least
         self.awake, self.leads = np.zeros(search.size, bool), np.zeros(search.size, bool)
         self.budget = self.wake + self.wake_per_hit * top + int(self.wake_share * search.size)
-        self.group = search.group(search.query[0], self.budget)
+        self.group = self._group(search)
         # Later tokens recruit a few of their own, in case the earliest one misleads.
         later = search.query[1 : 1 + LATER_TOKENS]
         recruits = [search.group(later[i], (top + SPARE_LEADERS) // 2).agents for i in range(len(later))]
@@ -60,6 +61,20 @@ class RankOrder(Matching):
             # At most doubling, since each round raises the bar and sharpens the estimate.
             if self._lead(search, hopeful[: len(self.leaders)]):
                 return
+
+    def _group(self, search: Search) -> Group:
+        """With context, an agent's activation joins its FOA's and its gist's. One that is not known is the least."""
+        by_token = search.group(search.query[0], self.budget)
+        if not self.context_share or not len((by_gist := search.context_group(self.budget)).agents):
+            return by_token
+        agents = np.union1d(by_token.agents, by_gist.agents)
+        activation = np.zeros(len(agents))
+        for group, share in ((by_token, 1 - self.context_share), (by_gist, self.context_share)):
+            known = np.full(len(agents), group.activation[-1] if len(group.agents) else 0)
+            known[agents.searchsorted(group.agents)] = group.activation
+            activation += share * known
+        strongest = np.argsort(-activation, kind="stable")[: self.budget]
+        return Group(agents[strongest], activation[strongest])
 
     def _wake(self, search: Search, agents: Array) -> bool:
         """True if any of them was asleep."""
@@ -92,7 +107,7 @@ class RankOrder(Matching):
 
         while search.top is None and more_outside():
             self.budget *= 4
-            self.group = search.group(search.query[0], self.budget)
+            self.group = self._group(search)
         search.truncated = bool(more_outside())
         hopeful: Array = self.group.agents[(self.group.activation >= needed) & ~self.leads[self.group.agents]]
         return hopeful

@@ -1,0 +1,25 @@
+"""How the cosines between words and an image's tokens are read. They are small: 0.05 is nothing, and 0.12 a match."""
+
+from foveate.core.errors import InputError
+from foveate.core.model import Model
+
+LONGEST = 2000
+FOA_WEIGHT = 1.2
+"""Of the best FOA's cosine, against 1 for the gist's."""
+ENOUGH = 0.18
+"""Nine times in ten, no image reaches this sum in a folder of 800 that lacks the thing."""
+
+
+def word_evidence(best_foa: float, gist: float) -> float:
+    """From 1 up, the image shows what the words say."""
+    return (FOA_WEIGHT * best_foa + gist) / ENOUGH
+
+
+def checked_words(text: object, model: Model) -> str:
+    if not isinstance(text, str) or not any(letter.isalnum() for letter in text):
+        raise InputError(f'say in English words what to look for, such as "a red bicycle", not {text!r}')
+    if len(text) > LONGEST:
+        raise InputError("the words are too long: the model reads about 45. Use fewer")
+    if not hasattr(model, "words"):
+        raise InputError(f"the model {type(model).__name__} knows no words. Use dinov2-siglip, or give an example")
+    return text

@@ -1,0 +1,76 @@
+"""The default model: DINOv2 chooses where to look, and SigLIP says what is there, in the space of words."""
+
+from dataclasses import fields, replace
+from typing import ClassVar
+
+import numpy as np
+
+from foveate.core.arrays import Array
+from foveate.core.boxes import Box
+from foveate.core.errors import ModelError
+from foveate.core.model import Picture
+from foveate.core.parameters import parameters
+from foveate.core.scanpath import Scanpath
+from foveate.core.space import Space
+from foveate.imaging.grids import coverage, resampled_shares
+from foveate.models.dinov2 import WIDTHS, Dinov2, compact, from_afar
+from foveate.models.networks.siglip_network import GRID, SIDE, SiglipNetwork, siglip_network
+from foveate.models.spaces import shipped_space
+
+WIDTH = 768
+# Box queries do best with the head's learned attention, and words with none of it.
+HEED = 0.5
+FOCUS_CONTEXT = 1.5
+WEIGHT_IN_A_FOA = 1.2
+"""SigLIP's, against 1 for DINOv2."""
+
+
+@parameters(ModelError)
+class Dinov2Siglip(Dinov2):
+    """The tokens of `dinov2`, each also described by SigLIP, so that they can be found in words."""
+
+    evidence: ClassVar[float] = 0.32
+    version: ClassVar[int] = 1
+
+    @property
+    def first(self) -> Dinov2:
+        return Dinov2(**{field.name: getattr(self, field.name) for field in fields(Dinov2)})
+
+    @property
+    def space(self) -> Space:
+        space = shipped_space((f"dinov2-{self.network}", 1, 1), ("siglip", WEIGHT_IN_A_FOA, 1))
+        # SigLIP reads print and tells one item from its look-alikes, which is what whole images are searched for.
+        return space._replace(shared=WIDTH, unshared_weight=0.25)
+
+    def scanpath(self, picture: Picture) -> Scanpath:
+        path = super().scanpath(picture)
+        return path.extended(self.describe(picture, path))
+
+    def describe(self, picture: Picture, path: Scanpath) -> Array:
+        """SigLIP sees the picture once, squashed to a square, and is pooled within each token's region."""
+        assert path.regions is not None
+        shares = resampled_shares(path.regions == np.arange(len(path))[:, None, None], GRID) ** 2
+        shares[0] = 1
+        heed = np.where(np.arange(len(path)), HEED, 1)
+        return compact(self._siglip().regions(picture.view((SIDE, SIDE)), shares, heed))
+
+    def focus(self, picture: Picture, box: Box, whole: Scanpath) -> Scanpath:
+        located, described = np.hsplit(whole.descriptors, [WIDTHS[self.network]])
+        frame = box.grown(FOCUS_CONTEXT).clipped(picture.size)
+        shares = coverage(GRID, frame, box)[None] ** 2
+        close_up = self._siglip().regions(picture.view((SIDE, SIDE), frame), shares, np.array([HEED]))
+        thing = super().focus(picture, box, replace(whole, descriptors=located))
+        return thing.extended(compact(from_afar(replace(whole, descriptors=described), box) + close_up))
+
+    def vectors(self, descriptors: Array) -> Array:
+        vectors = descriptors.astype(np.float32)
+        for part in np.split(vectors, [WIDTHS[self.network]], axis=-1):
+            part /= np.sqrt(2 * np.einsum("...i,...i->...", part, part))[..., None].clip(1e-12)
+        return vectors
+
+    def words(self, text: str) -> Array:
+        # SigLIP's part of a token's vector has the length 1/√2.
+        return np.concatenate([np.zeros(WIDTHS[self.network], np.float32), self._siglip().words(text) * 2**0.5])
+
+    def _siglip(self) -> SiglipNetwork:
+        return siglip_network(self.weights, self.precision, self.device)

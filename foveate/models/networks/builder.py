@@ -1,0 +1,116 @@
+"""Writing a transformer as an ONNX graph, straight from its published weights."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from foveate.core.arrays import Array
+
+FUSED = "com.microsoft"
+HEAD_WIDTH = 64
+# Seven bits: with eight, CPUs without VNNI saturate when they add pairs of products.
+LARGEST_WEIGHT = 63
+Arithmetic = Literal["float", "int8", "int8 by token"]
+"""How a linear layer scales its input to bytes: not at all, all at once, or each token on its own."""
+
+
+class BlockNames(NamedTuple):
+    """What one family of checkpoints calls the parts of a block."""
+
+    norms: tuple[str, str]
+    attention: tuple[str, ...]
+    """Query, key, value and output."""
+    gains: tuple[str, str] | None
+    activation: str
+
+
+class Builder:
+    def __init__(self, weights: Mapping[str, Array], arithmetic: Arithmetic) -> None:
+        self.weights, self.arithmetic = weights, arithmetic
+        self._nodes: list[Any] = []
+        self._constants: list[Any] = []
+        self._bytes_of: dict[str, tuple[str, ...]] = {}
+
+    def node(self, operator: str, *inputs: str | Array, **attributes: Any) -> str:
+        output = f"{operator}{len(self._nodes)}"
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        self._nodes.append(helper.make_node(operator, names, [output], **attributes))
+        return output
+
+    def layer(self, name: str) -> tuple[Array, Array]:
+        return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+
+    def norm(self, x: str, name: str) -> str:
+        return self.node("LayerNormalization", x, *self.layer(name), epsilon=1e-6)
+
+    def activated(self, x: str, names: BlockNames) -> str:
+        return self.node(names.activation, x, domain=FUSED)
+
+    def as_float(self, x: str) -> str:
+        return self.node("Cast", x, to=TensorProto.FLOAT)
+
+    def patches(self, name: str, mean: Array, deviation: Array) -> str:
+        """Embeds the input `patches`: RGB values from 0 to 255, each patch in row, column, channel order."""
+        kernel, bias = self.layer(name)
+        kernel = kernel.transpose(2, 3, 1, 0) / deviation[:, None]
+        bias = bias - (kernel * mean[:, None]).sum(axis=(0, 1, 2))
+        return self.linear("patches", kernel.reshape(-1, len(bias)).T / 255, bias, "float")
+
+    def linear(self, x: str, weight: Array, bias: Array, arithmetic: Arithmetic) -> str:
+        """`weight` is (outputs, inputs)."""
+        if arithmetic == "float":
+            return self.node("Add", self.node("MatMul", x, weight.T), bias)
+        scale = np.maximum(np.abs(weight).max(axis=1), 1e-12) / LARGEST_WEIGHT
+        codes = np.round(weight.T / scale).astype(np.int8)
+        values, step, zero, *sizes = self._as_bytes(x, arithmetic)
+        if not sizes:
+            return self.node("MatMulIntegerToFloat", values, codes, step, scale, zero, "", bias, domain=FUSED)
+        product = self.node("MatMulIntegerToFloat", values, codes, step, scale, zero, domain=FUSED)
+        return self.node("Add", self.node("Mul", product, sizes[0]), bias)
+
+    def block(self, x: str, name: str, names: BlockNames) -> str:
+        gains: list[Any] = [self.weights[f"{name}.{gain}"] for gain in names.gains] if names.gains else [1, 1]
+
+        def linear(x: str, part: str, gain: Any = 1) -> str:
+            weight, bias = self.layer(f"{name}.{part}")
+            return self.linear(x, (weight.T * gain).T, bias * gain, self.arithmetic)
+
+        seen = self.norm(x, f"{name}.{names.norms[0]}")
+        parts = [linear(seen, part) for part in names.attention[:3]]
+        heads = len(self.weights[f"{name}.{names.norms[0]}.bias"]) // HEAD_WIDTH
+        attended = self.node("MultiHeadAttention", *parts, num_heads=heads, domain=FUSED)
+        x = self.node("Add", x, linear(attended, names.attention[3], gains[0]))
+        hidden = linear(self.norm(x, f"{name}.{names.norms[1]}"), "mlp.fc1")
+        return self.node("Add", x, linear(self.activated(hidden, names), "mlp.fc2", gains[1]))
+
+    def serialised(self, inputs: Mapping[str, tuple[type, Sequence[int | str]]], output: str) -> bytes:
+        typed = [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(kind)), shape)
+            for name, (kind, shape) in inputs.items()
+        ]
+        result = helper.make_tensor_value_info(output, TensorProto.FLOAT, None)
+        graph = helper.make_graph(self._nodes, "foveate", typed, [result], self._constants)
+        opsets = [helper.make_opsetid("", 17), helper.make_opsetid(FUSED, 1)]
+        content: bytes = helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
+        return content
+
+    def _constant(self, value: Array) -> str:
+        name = f"constant{len(self._constants)}"
+        stored = value.astype(np.float32) if value.dtype == np.float64 else value
+        self._constants.append(numpy_helper.from_array(np.array(stored, order="C"), name))
+        return name
+
+    def _as_bytes(self, x: str, arithmetic: Arithmetic) -> tuple[str, ...]:
+        """The bytes, their step and their zero; then, by token, each token's size. Query, key and value share them."""
+        if x not in self._bytes_of:
+            scaled, sizes = x, []
+            if arithmetic == "int8 by token":
+                size = self.node("ReduceMax", self.node("Abs", x), axes=[-1])
+                sizes = [self.node("Max", size, np.array(1e-9))]
+                scaled = self.node("Div", x, sizes[0])
+            values = self.node("DynamicQuantizeLinear", scaled)
+            self._nodes[-1].output.extend([f"{x}_step", f"{x}_zero"])
+            self._bytes_of[x] = values, f"{x}_step", f"{x}_zero", *sizes
+        return self._bytes_of[x]

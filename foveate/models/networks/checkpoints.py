@@ -1,0 +1,43 @@
+"""The published weights that foveate uses, each pinned by revision and checksum."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+TENSORS, VOCABULARY = "model.safetensors", "spiece.model"
+
+
+class Checkpoint(NamedTuple):
+    repository: str
+    revision: str
+    megabytes: int
+    checksums: Mapping[str, str]
+    """The SHA-256 of each file that is needed."""
+
+    @property
+    def name(self) -> str:
+        return self.repository.rpartition("/")[2]
+
+
+DINOV2 = {
+    "small": Checkpoint(
+        "facebook/dinov2-small",
+        "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+        88,
+        {TENSORS: "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"},
+    ),
+    "base": Checkpoint(
+        "facebook/dinov2-base",
+        "f9e44c814b77203eaa57a6bdbbd535f21ede1415",
+        346,
+        {TENSORS: "d73036b56966966d07975d696bde331762f37297e2f095de8cea0040c3aa0841"},
+    ),
+}
+SIGLIP = Checkpoint(
+    "google/siglip-base-patch16-224",
+    "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+    813,
+    {
+        VOCABULARY: "1e5036bed065526c3c212dfbe288752391797c4bb1a284aa18c9a0b23fcaf8ec",
+        TENSORS: "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
+    },
+)

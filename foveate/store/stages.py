@@ -1,0 +1,56 @@
+"""A model's layers arrive in turn. This says which of them a search can use."""
+
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from foveate.core.errors import InputError
+from foveate.core.model import Model
+from foveate.store.catalogue import Catalogue
+from foveate.store.groups import Groups
+from foveate.store.layer import Layer
+
+# A few new photos do not take the whole collection back to its first layer. They join the results as they are done.
+FEW, FEW_SHARE = 1000, 0.02
+
+
+class Stages:
+    def __init__(self, catalogue: Catalogue, models: Sequence[tuple[Model, str, str]]) -> None:
+        """`models` holds the model that each layer completes, with its identity and origin."""
+        self.all: list[Groups] = []
+        for model, identity, origin in models:
+            self.all.append(Groups(Layer(catalogue, identity, self.all[-1].layer if self.all else None, origin), model))
+        self.first, self.last = self.all[0], self.all[-1]
+        self._lacking: set[bytes] = set()
+        self._revision = -1
+        self._mutex = threading.Lock()
+
+    def lacking(self) -> int:
+        """How many members have the first layer but not yet the last."""
+        if self.first is self.last:
+            return 0
+        with self._mutex:
+            now = self.last.layer.database.read("SELECT revision, purged FROM collection")[0]
+            if now["purged"] > self._revision:
+                self._lacking, self._revision = set(), -1
+            if now["revision"] != self._revision:
+                for key, lacks in self.last.layer.lacking(self._revision).items():
+                    (self._lacking.add if lacks else self._lacking.discard)(key)
+                self._revision = now["revision"]
+            return len(self._lacking)
+
+    def for_search(self, folder: Path, words: bool) -> Groups:
+        """Words need the last layer, and search what has it so far."""
+        if not self.first.layer.covers(folder):
+            raise InputError(f"{folder} has not been indexed with this model: call update(), or `foveate index`")
+        if not (lacking := self.lacking()):
+            return self.last
+        if words and not len(self.last.population()):
+            raise InputError(
+                f"{folder} is not indexed for words yet: call update(), or `foveate index`, and let it run"
+            )
+        return (
+            self.last
+            if words or (lacking <= FEW and lacking <= FEW_SHARE * len(self.last.population()))
+            else self.first
+        )

@@ -1,0 +1,84 @@
+"""Getting weights, from a hub of the test's own on loopback."""
+
+import hashlib
+import socket
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from foveate.models.networks.checkpoints import TENSORS
+from tests.helpers import cli, photo, python
+
+WHOLE = bytes(range(256)) * 8000
+FETCH = f"""
+import logging, sys
+import foveate
+from foveate.models.networks.checkpoints import Checkpoint
+from foveate.models.networks.weights import built_files
+
+logging.getLogger("foveate").addHandler(logging.StreamHandler(sys.stdout))
+checkpoint = Checkpoint("maker/net", "0" * 40, 2, {{{TENSORS!r}: {hashlib.sha256(WHOLE).hexdigest()!r}}})
+try:
+    print(built_files(checkpoint, None, ["graph"], lambda files: iter([b"built"]))[0].read_text())
+except foveate.ModelError as error:
+    print(error)
+"""
+
+
+@pytest.fixture
+def hub(tmp_path):
+    """It serves its `replies` in turn."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(200)
+            for name, value in {"Content-Length": len(WHOLE), "ETag": '"tag"', "X-Repo-Commit": "0" * 40}.items():
+                self.send_header(name, value)
+            self.end_headers()
+
+        def do_GET(self):
+            self.do_HEAD()
+            self.wfile.write(server.replies.pop(0))
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        places = {"HF_HOME": tmp_path / "hub", "FOVEATE_CACHE": tmp_path / "cache"}
+        server.environment = places | {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}"}
+        yield server
+        server.shutdown()
+
+
+def kept(folder):
+    return [file.name for file in folder.rglob("*") if file.is_file() and file.suffix != ".lock"]
+
+
+def test_a_download_says_its_size_and_leaves_only_what_is_built(hub, tmp_path):
+    hub.replies = [WHOLE]
+    said = python(FETCH, **hub.environment).splitlines()
+    assert (said[0], said[-2:]) == ("Downloading net, 2 MB. This happens once.", ["Downloaded 2 of 2 MB.", "built"])
+    assert kept(tmp_path) == ["net-00000000-graph"]
+    assert python(FETCH, **hub.environment) == "built\n"
+
+
+def test_a_broken_or_partial_download_is_fetched_again_and_never_used(hub, tmp_path):
+    (partial := tmp_path / "cache/models/net-download" / TENSORS).parent.mkdir(parents=True)
+    partial.write_bytes(WHOLE[:1000])
+    hub.replies = [WHOLE[::-1], WHOLE[::-1], WHOLE[::-1], WHOLE]
+    assert "arrived damaged" in python(FETCH, **hub.environment)
+    assert (python(FETCH, **hub.environment).split()[-1], hub.replies) == ("built", [])
+
+
+def test_a_folder_of_weights_is_used_without_a_network(tmp_path):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        offline = {"HF_ENDPOINT": f"http://127.0.0.1:{unanswered.getsockname()[1]}", "HF_HOME": tmp_path / "hub"}
+        offline["FOVEATE_CACHE"] = tmp_path / "cache"
+        photo().save(tmp_path / "cat.png")
+        refused = cli("scanpath", tmp_path / "cat.png", **offline)
+        assert (refused.returncode, refused.stderr.count("\n"), "FOVEATE_WEIGHTS" in refused.stderr) == (2, 1, True)
+        (file := tmp_path / "net" / TENSORS).parent.mkdir()
+        for content, outcome in ((b"something else", "is damaged"), (WHOLE, "built")):
+            file.write_bytes(content)
+            assert outcome in python(FETCH, FOVEATE_WEIGHTS=tmp_path, **offline)
+        assert file.exists()
