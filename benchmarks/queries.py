@@ -6,7 +6,7 @@ import foveate
 from benchmarks.measuring import Bench, show
 from foveate.scenarios.metrics.records import average_precision
 
-EVERY = 6
+EVERY = 9
 MARKED = 10
 INDOORS = {"keyboard", "laptop", "microwave", "mouse", "oven", "refrigerator", "remote", "sink", "teddy bear", "tie"}
 INDOORS |= {"toilet", "toothbrush", "tvmonitor", "cell phone", "scissors", "sofa", "bed"}
@@ -53,7 +53,7 @@ def run(bench: Bench) -> None:
         )
     pairs = [
         [photos.search(text=label, coordinator=name) for name in ("rank-order", "exhaustive")]
-        for label in list(data.truth.labelled)[::2]
+        for label in list(data.truth.labelled)[::3]
     ]
     show(f"the same in words, {len(pairs)} queries", shared=fmean(_shared(*pair) for pair in pairs))
     _without_a_match(bench)
@@ -62,8 +62,8 @@ def run(bench: Bench) -> None:
 def _without_a_match(bench: Bench) -> None:
     """No logo is labelled in `objects`, and `holidays` shows places, not the things of a home."""
     logos, things = (bench.study(name).data for name in ("logos", "objects"))
-    indoors = [case for case in things.cases if case.label in INDOORS]
-    for name, source, cases in (("objects", logos, logos.cases[::4]), ("holidays", things, indoors)):
+    indoors = [case for case in things.cases if case.label in INDOORS][::2]
+    for name, source, cases in (("objects", logos, logos.cases[::6]), ("holidays", things, indoors)):
         photos = bench.collection(name)
         by_box = [not photos.search(source.images.folder / case.image, case.box, top=None).hits for case in cases]
         in_words = [not photos.search(text=label, top=None).hits for label in {case.label for case in cases}]

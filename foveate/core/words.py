@@ -6,7 +6,7 @@ from foveate.core.model import Model
 LONGEST = 2000
 FOA_WEIGHT = 1.2
 """Of the best FOA's cosine, against 1 for the gist's."""
-ENOUGH = 0.18
+ENOUGH = 0.19
 """Nine times in ten, no image reaches this sum in a folder of 800 that lacks the thing."""
 
 

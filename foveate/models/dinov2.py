@@ -49,7 +49,7 @@ class Dinov2:
 
     patch: ClassVar[int] = PATCH
     min_score: ClassVar[float] = 0.45
-    evidence: ClassVar[float] = 0.38
+    evidence: ClassVar[float] = 0.4
     version: ClassVar[int] = 1
     incidental: ClassVar[tuple[str, ...]] = ("weights", "device")
     implicit: ClassVar[Mapping[str, object]] = {"network": "small"}

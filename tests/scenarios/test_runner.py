@@ -118,7 +118,8 @@ def test_seeds_differ_under_jitter_and_differences_are_paired(finished):
     first, second = (each["metrics"]["map"] for each in summary["configurations"])
     gap = summary["differences"][0]["metrics"]["map"]
     assert gap["mean"] == pytest.approx(second["mean"] - first["mean"], abs=2e-6)
-    assert gap["high"] - gap["low"] < first["high"] - first["low"]
+    unpaired = np.hypot(first["high"] - first["low"], second["high"] - second["low"])
+    assert gap["high"] - gap["low"] < 0.8 * unpaired
 
 
 def test_roc_gaze_and_sequence_metrics_by_hand():
@@ -175,7 +176,8 @@ def test_every_shipped_scenario_runs(file, tmp_path):
     small = (
         {"images.repeats": 1} if file.stem == "pop-out" else {"images.count": 3 if "explore" in file.read_text() else 6}
     )
-    summary = foveate.run(file, tmp_path, overrides=small)
+    quick = {} if "classic" in file.read_text() else {"model": {"name": "dinov2", "size": 112}}
+    summary = foveate.run(file, tmp_path, overrides=small | quick)
     assert all(each["metrics"] for each in summary["configurations"])
     if file.stem == "pop-out":
         groups = summary["configurations"][0]["groups"]

@@ -292,7 +292,7 @@ def test_words_find_a_thing_and_the_slider_tells_matches_from_weak_hits(page):
     page.get_by_text("Auto", exact=True).click()
     last = finished(page, "3 hits")[-1]
     card(page, last).get_by_text("Not this").click()
-    finished(page, "2 hits")
+    assert set(finished(page, "2 hits")) == {TURNED, MARKUP, "scene-005.jpg"} - {last}
     page.locator(".hit .open").first.click()
     page.get_by_text("Explain", exact=True).click()
     expect(page.locator(".account")).to_contain_text("“a <cat>”")

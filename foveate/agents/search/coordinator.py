@@ -22,6 +22,8 @@ from foveate.core.trace import Event, Kind
 from foveate.store.population import Population
 
 WITNESSES = 5
+TARGET_SHARE = 0.7
+"""About how much of a score is the target's cosine."""
 
 
 @runtime_checkable
@@ -121,7 +123,7 @@ class CoordinatorAgent:
         lent = []
         for agent in self._load(numbers):
             if len(foas := agent.tokens.foas):
-                cosines = self._query.target_cosines(foas)
+                cosines = self._query.target_cosines(foas, marked=False)
                 self._lenders.append(agent)
                 lent.append(foas[cosines.argmax()])
                 row = int(lent[-1].rows[0])
@@ -140,11 +142,15 @@ class CoordinatorAgent:
     def score(self, agent: ImageAgent) -> float:
         return float(self._search.scores[agent.number])
 
-    def evidence(self, among: Callable[[ImageAgent], bool]) -> float:
-        """The best that the leading agents, and those that lent the query a token, have shown for it."""
-        shown = [agent.tokens for agent in self._lenders if among(agent)]
-        shown += [agent.emitted for agent in islice(filter(among, self.leaders(None)), WITNESSES)]
-        return max(map(self._query.evidence, shown), default=0)
+    def witnesses(self, among: Callable[[ImageAgent], bool]) -> tuple[list[float], float]:
+        """The falling scores, and the best evidence, of the leading agents and those that lent the query a token.
+
+        Counter-examples are left out of both, so that rejecting a hit does not move the cut-off.
+        """
+        leaders = list(islice(filter(among, self.leaders(None)), WITNESSES))
+        shown = {agent: agent.emitted for agent in leaders} | {a: a.tokens for a in self._lenders if among(a)}
+        scores = [self.score(agent) + TARGET_SHARE * self._query.lost(tokens) for agent, tokens in shown.items()]
+        return sorted(scores, reverse=True), max(map(self._query.evidence, shown.values()), default=0)
 
     def standings(self, agents: Sequence[ImageAgent]) -> list[Standing]:
         search = self._search

@@ -80,8 +80,8 @@ class Query:
         probes: Array = (PICTURE_SHARE * vectors + WORDS_IN_A_FOA * words).astype(np.float32)
         return probes
 
-    def cosines(self, tokens: Tokens) -> Array:
-        """(len(tokens), len(self.tokens)), from 0 to 1."""
+    def cosines(self, tokens: Tokens, marked: bool = True) -> Array:
+        """(len(tokens), len(self.tokens)), from 0 to 1. Without `marked`, as if there were no counter-examples."""
         if not len(tokens) or not len(self.tokens):
             return np.zeros((len(tokens), len(self.tokens)))
         if self._sides is None:
@@ -91,14 +91,20 @@ class Query:
         cosines, against = np.hsplit(_products(raw, tokens, *self._sides), [len(self.tokens)])
         if self._words is not None:
             cosines[:, target] = PICTURE_SHARE * cosines[:, target] + WORDS_IN_A_FOA * (raw @ self._words) + FOA_BASE
-        if against.size:
+        if marked and against.size:
             # Only a token that is more like a counter-example than like the target loses anything.
             cosines[:, target] -= (against.max(axis=1) - cosines[:, target]).clip(0)
         likeness: Array = cosines.clip(0, 1) * self._of_one_kind(tokens)
         return likeness
 
-    def target_cosines(self, tokens: Tokens) -> Array:
-        return self.cosines(tokens)[:, self.tokens.rows.argmin()]
+    def target_cosines(self, tokens: Tokens, marked: bool = True) -> Array:
+        return self.cosines(tokens, marked)[:, self.tokens.rows.argmin()]
+
+    def lost(self, tokens: Tokens) -> float:
+        """What the counter-examples take from the best of one image's tokens."""
+        if not self._against.size:
+            return 0
+        return float(self.target_cosines(tokens, False).max(initial=0) - self.target_cosines(tokens).max(initial=0))
 
     @property
     def has_context(self) -> bool:
@@ -150,7 +156,7 @@ class Query:
 
     def pull_towards(self, foas: Tokens) -> None:
         """Each pulls by how like the query it is, so a query that matches nothing stays where it is."""
-        raw, cosines = self._model.vectors(foas.descriptors), self.target_cosines(foas)
+        raw, cosines = self._model.vectors(foas.descriptors), self.target_cosines(foas, marked=False)
         lent = self._population.whitening(False).apply(raw)
         if self._words is not None and not self.liked:
             trust = np.interp((raw @ self._words).max(), (FAINT_WORDS, CLEAR_WORDS), (0, 1))

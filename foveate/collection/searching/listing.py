@@ -3,11 +3,9 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 from foveate.agents.search.coordinator import CoordinatorAgent, Standing
-from foveate.agents.search.cut_off import BEST
 from foveate.agents.search.image_agent import ImageAgent
 from foveate.agents.search.search import Limits
 from foveate.collection.searching.examples import Examples
@@ -56,8 +54,7 @@ class Listing:
             self._look_up([agent])
             return bool((source := self._sources[agent.key]) and source.digest not in self._examples.own)
 
-        best = islice(filter(is_other, coordinator.leaders(None)), BEST)
-        return list(map(coordinator.score, best)), coordinator.evidence(is_other)
+        return coordinator.witnesses(is_other)
 
     def files(self, agents: Sequence[ImageAgent]) -> list[Path]:
         self._look_up(agents)

@@ -3,7 +3,7 @@
 import copy
 import shutil
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,10 @@ from foveate.core.blame import ask, blamed_on
 from foveate.core.boxes import Box
 from foveate.core.errors import FoveateError, PolicyError
 from foveate.core.model import offers, terms_of
+from foveate.core.places import cache_folder
 from foveate.core.results import SearchResult
 from foveate.core.scanpath import Scanpath
-from foveate.demo.composing import THINGS, compose_demo
+from foveate.demo.composing import THINGS, Demo, compose_demo
 from foveate.plugins.identity import identity
 from foveate.plugins.registry import DEFAULTS, Kind, Spec, explorer_and_recogniser, needs_of, resolve
 
@@ -30,6 +31,12 @@ ODD_IMAGES = (FLAT, FLAT[:1, :1], np.random.default_rng(0).integers(256, size=(3
 PHOTOS = 12
 PATIENCE = 1000
 REFINING_FIXATIONS = 6
+
+
+@cache
+def _demo(cache_at: Path) -> Demo:
+    """Composed once for all the checks, for as long as the cache stays where it is."""
+    return compose_demo(count=PHOTOS)
 
 
 class Subject:
@@ -44,7 +51,7 @@ class Subject:
         able = (name for name in ("classic", "dinov2") if needs <= offers(resolve("model", name)))
         self.model = self.plugin if kind == "model" else next(able, DEFAULTS["model"])
         self.words = {"text": f"a {THINGS[0]}"} if "words" in needs else {}
-        self.folder, things = compose_demo(count=PHOTOS)
+        self.folder, things = _demo(cache_folder())
         self.image, self.box = self.folder / things[0].file, things[0].box
 
     @cached_property
