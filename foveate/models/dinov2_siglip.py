@@ -29,7 +29,7 @@ WEIGHT_IN_A_FOA = 1.2
 class Dinov2Siglip(Dinov2):
     """The tokens of `dinov2`, each also described by SigLIP, so that they can be found in words."""
 
-    evidence: ClassVar[float] = 0.355
+    evidence: ClassVar[float] = 0.37
     version: ClassVar[int] = 1
 
     @property

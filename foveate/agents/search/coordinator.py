@@ -157,8 +157,7 @@ class CoordinatorAgent:
         boxes: list[tuple[Box, ...]] = [()] * len(agents)
         if self._query.boxed and agents:
             emitted = [agent.emitted for agent in agents]
-            # Every token is somewhat like any words, so their likeness needs more contrast.
-            cosines = self._query.target_cosines(Tokens.joined(emitted)) ** (2 if self._query.in_words else 1)
+            cosines = self._query.placing(Tokens.joined(emitted))
             each = np.split(cosines, np.cumsum([len(tokens) for tokens in emitted]))
             boxes = [search.boxing.boxes(a.path, t.rows, c) for a, t, c in zip(agents, emitted, each, strict=False)]
         return [

@@ -100,6 +100,19 @@ class Query:
     def target_cosines(self, tokens: Tokens, marked: bool = True) -> Array:
         return self.cosines(tokens, marked)[:, self.tokens.rows.argmin()]
 
+    def placing(self, tokens: Tokens) -> Array:
+        """How much each token is the thing itself, for drawing its box.
+
+        SigLIP spreads what an image shows over empty patches, such as its sky. So words are placed by the look that
+        they have learned, in the part of the vector that is not SigLIP's.
+        """
+        space = space_of(self._model)
+        if not (self.in_words and space and space.shared and self.target.column("vectors").any()):
+            return self.target_cosines(tokens)
+        looks = self.likeness(self._model.vectors(tokens.descriptors)[:, : -space.shared])
+        placed: Array = looks.clip(0) * self.target_cosines(tokens, marked=False) ** 0.5
+        return placed
+
     def lost(self, tokens: Tokens) -> float:
         """What the counter-examples take from the best of one image's tokens."""
         if not self._against.size:
