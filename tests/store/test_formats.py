@@ -7,6 +7,7 @@ import sys
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
+from itertools import product
 
 import numpy as np
 import pytest
@@ -35,8 +36,9 @@ def sql(index, *statements):
         return [db.execute(*([each] if isinstance(each, str) else each)).fetchall() for each in statements][-1]
 
 
-@pytest.mark.parametrize("model", ["dinov2", "classic"])
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize(
+    ("version", "model"), [*product(range(1, FORMAT_VERSION + 1), ["dinov2", "classic"]), (2, "dinov2-siglip")]
+)
 def test_an_index_of_every_released_format_opens_whole(tmp_path, version, model):
     folder, index = fixture(version, tmp_path)
     with foveate.Collection(folder, index, model) as collection:
