@@ -24,7 +24,9 @@ def test_words_find_and_box_every_match(photos, demo, label, words):
     for refine in (0, 6):
         hits = photos.search(text=words, top=None, refine=refine).hits
         assert {hit.path for hit in hits} == wanted.keys()
-        assert all(hit.box.overlap(wanted[hit.path]) > 0.4 and hit.score < 1 for hit in hits)
+        # The planted cut-out of the cup holds its saucer and table too.
+        assert all(hit.box.overlap(wanted[hit.path]) > 0.25 and wanted[hit.path].holds(*hit.box.centre) for hit in hits)
+        assert max(hit.score for hit in hits) < 1
 
 
 def test_words_go_through_the_agents_and_the_trace(photos):
