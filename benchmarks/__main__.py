@@ -7,7 +7,19 @@ from pathlib import Path
 from benchmarks.measuring import Bench
 from foveate.core.cores import cores
 
-PARTS = ("indexing", "peers", "settings", "queries", "explorers", "folders", "scale", "runner", "page", "illusions")
+PARTS = (
+    "indexing",
+    "peers",
+    "settings",
+    "queries",
+    "labelling",
+    "explorers",
+    "folders",
+    "scale",
+    "runner",
+    "page",
+    "illusions",
+)
 
 
 def main() -> None:

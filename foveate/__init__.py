@@ -15,11 +15,12 @@ os.environ.update(
 _EXPORTS = {
     "core.boxes": ["Box"],
     "core.errors": ["FoveateError", "InputError", "ModelError", "PolicyError", "StoreError"],
+    "core.labels": ["Found", "Labels"],
     "core.model": ["DenseModel", "Model", "Picture"],
     "core.results": ["Hit", "SearchResult", "Stats"],
     "core.scanpath": ["Foa", "Scanpath"],
     "core.trace": ["Event"],
-    "imaging.example": ["Example"],
+    "imaging.example": ["Concept", "Example"],
     "agents.search.coordinator": ["Coordinator"],
     "agents.search.emission": ["Emission"],
     "agents.search.search": ["Search"],
@@ -35,6 +36,7 @@ _EXPORTS = {
     "collection.exploring.run": ["Exploration", "explore", "explore_stream"],
     "collection.exploring.viewing": ["scanpath"],
     "collection.indexing": ["UpdateReport"],
+    "collection.reviewing.labelling": ["Labelling"],
     "plugins.checker.checker": ["check_policy"],
     "scenarios.runner": ["run"],
 }

@@ -19,12 +19,15 @@ from foveate.collection.exploring.run import explore as explore
 from foveate.collection.exploring.run import explore_stream as explore_stream
 from foveate.collection.exploring.viewing import scanpath as scanpath
 from foveate.collection.indexing import UpdateReport as UpdateReport
+from foveate.collection.reviewing.labelling import Labelling as Labelling
 from foveate.core.boxes import Box as Box
 from foveate.core.errors import FoveateError as FoveateError
 from foveate.core.errors import InputError as InputError
 from foveate.core.errors import ModelError as ModelError
 from foveate.core.errors import PolicyError as PolicyError
 from foveate.core.errors import StoreError as StoreError
+from foveate.core.labels import Found as Found
+from foveate.core.labels import Labels as Labels
 from foveate.core.model import DenseModel as DenseModel
 from foveate.core.model import Model as Model
 from foveate.core.model import Picture as Picture
@@ -35,6 +38,7 @@ from foveate.core.scanpath import Foa as Foa
 from foveate.core.scanpath import Scanpath as Scanpath
 from foveate.core.trace import Event as Event
 from foveate.formats.exporting import export as export
+from foveate.imaging.example import Concept as Concept
 from foveate.imaging.example import Example as Example
 from foveate.plugins.checker.checker import check_policy as check_policy
 from foveate.scenarios.runner import run as run

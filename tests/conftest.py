@@ -25,6 +25,7 @@ def private_cache(tmp_path_factory):
     for older in set(graphs.parent.glob("graphs-*")) - {graphs}:
         shutil.rmtree(older, ignore_errors=True)
     os.environ["FOVEATE_CACHE"] = str(cache := tmp_path_factory.mktemp("cache"))
+    os.environ["FOVEATE_DATA"] = str(tmp_path_factory.mktemp("data"))
     (cache / "models").symlink_to(graphs)
 
 

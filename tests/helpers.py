@@ -14,6 +14,7 @@ import foveate
 
 pillow_heif.register_heif_opener()
 ROOT = Path(__file__).parents[1]
+DATUMARO = ROOT / ".venv-datumaro/bin/python"
 COLOURS = {"r": (255, 0, 0), "g": (0, 255, 0), "b": (0, 0, 255), "y": (255, 255, 0)}
 
 

@@ -92,7 +92,6 @@ def search(
     from foveate.formats.exporting import check_export
     from foveate.formats.pages import write_sheet
     from foveate.formats.saving import check_destination, check_outputs
-    from foveate.store.database import UnwritableIndexError
 
     if every and top is not None:
         raise InputError("give --top or --all, not both")
@@ -118,12 +117,7 @@ def search(
         options |= {"text": text, "min_score": min_score, "unlike": unlike, "deadline_ms": deadline_ms, "seed": seed}
         photos.check(like, **options)
         if not no_update:
-            try:
-                _update(photos)
-            except UnwritableIndexError as error:
-                if not photos.images():
-                    raise
-                remark(f"The index is searched as it stands, without the latest changes: {error}.")
+            update_if_writable(photos)
         result = photos.search(like, trace=trace or False, **options)
         if not result.hits:
             remark("Nothing was found." if photos.images() else f"There are no images in {folder}.")
@@ -148,6 +142,7 @@ def serve(
     folder: shared.Folder,
     port: Annotated[int | None, Option(metavar="N", help="By default 8417, or the next free one.")] = None,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
+    labels: shared.LabelsFile = None,
     index: shared.Index = None,
     model: shared.Model = shared.DEFAULT_MODEL,
     coordinator: shared.Policy = "rank-order",
@@ -157,7 +152,7 @@ def serve(
     settings: shared.Settings = None,
     threads: shared.Threads = None,
 ) -> None:
-    """Open a page on which you drag a box and watch the search."""
+    """Open a page on which you drag a box, watch the search, and review labels."""
     import threading
 
     from foveate.plugins.registry import explorer_and_recogniser, require, resolve
@@ -174,10 +169,10 @@ def serve(
         settings, model=model, coordinator=coordinator, emission=emission, explorer=explorer, recogniser=recogniser
     )
     with foveate.Collection(folder, index, plugins.pop("model"), threads) as photos:
-        explorer_and_recogniser(plugins["explorer"], plugins.get("recogniser"), "keypoints")
+        explorer_and_recogniser(plugins["explorer"], plugins.get("recogniser"), "instances")
         for kind in ("coordinator", "emission"):
             require(resolve(kind, plugins[kind]), photos.model)
-        server.serve(photos, plugins, port, announce)
+        server.serve(foveate.Labelling(photos, labels), plugins, port, announce)
 
 
 def demo(
@@ -209,6 +204,17 @@ def demo(
         show("--text", words, "--all", "--html", second)
         search(folder, text=words, every=True, html=second, model=model)
     remark(f"Open the pages in {out} to see the boxes, or try: foveate serve {shlex.quote(str(folder))}")
+
+
+def update_if_writable(photos: Collection) -> None:
+    from foveate.store.database import UnwritableIndexError
+
+    try:
+        _update(photos)
+    except UnwritableIndexError as error:
+        if not photos.images():
+            raise
+        remark(f"The index is searched as it stands, without the latest changes: {error}.")
 
 
 def _update(photos: Collection, ray: str | None = None) -> UpdateReport:

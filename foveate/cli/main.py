@@ -10,13 +10,14 @@ from typing import Annotated
 import typer
 
 import foveate
-from foveate.cli import collection, images, lab
+from foveate.cli import collection, images, lab, labelling
 from foveate.core.errors import FoveateError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     collection.search,
     collection.serve,
+    labelling.label,
     collection.index,
     images.explore,
     images.scanpath,

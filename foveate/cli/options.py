@@ -10,6 +10,9 @@ from foveate.core.errors import InputError, unknown
 DEFAULT_MODEL = "dinov2-siglip"
 Folder = Annotated[Path, Argument(metavar="FOLDER", help="A folder of images.")]
 Index = Annotated[Path | None, Option(metavar="DIR", help="Keep the index here, not in your cache folder.")]
+LabelsFile = Annotated[
+    Path | None, Option(metavar="FILE", help="Keep concepts and decisions here, not in your data folder.")
+]
 Model = Annotated[str, Option(metavar="NAME", help="See `foveate plugins`.")]
 Policy = Annotated[str, Option(metavar="NAME", help="A name, module:Class or file.py:Class.")]
 Recogniser = Annotated[str | None, Option(metavar="NAME", help="What judges each fixation. See `foveate plugins`.")]

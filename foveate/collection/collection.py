@@ -1,10 +1,9 @@
 """A folder of images and its index."""
 
 import asyncio
-import hashlib
 import os
 import threading
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from contextlib import aclosing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,21 +14,24 @@ from filelock import Timeout
 from foveate.collection.blocking import last_of, wait_for
 from foveate.collection.encoders import encoders
 from foveate.collection.indexing import Progress, Update, UpdateReport
-from foveate.collection.searching.examples import QueryLike
+from foveate.collection.labelling.options import LabelOptions
+from foveate.collection.labelling.run import LabelRun
+from foveate.collection.searching.examples import scanpath_of
 from foveate.collection.searching.options import SearchOptions
 from foveate.collection.searching.run import SearchRun
+from foveate.collection.surveying import Surveys
 from foveate.core.boxes import BoxLike
 from foveate.core.errors import InputError, MissingWeightsError
+from foveate.core.labels import Labels
 from foveate.core.logs import log
 from foveate.core.model import stages_of
 from foveate.core.options import Counting, checked
-from foveate.core.places import cache_folder, full_path
+from foveate.core.places import cache_folder, folder_key, full_path
 from foveate.core.results import SearchResult
 from foveate.core.scanpath import Scanpath
-from foveate.imaging.members import whole_key
+from foveate.imaging.example import Concept, QueryLike
 from foveate.imaging.pictures import ImageLike, open_picture
 from foveate.imaging.walking import image_files
-from foveate.models.encoding import encode
 from foveate.plugins.identity import identity, origin
 from foveate.plugins.registry import DEFAULTS, Spec, resolve
 from foveate.store.catalogue import Catalogue
@@ -58,7 +60,7 @@ class Collection:
             )
         self.model = resolve("model", model)
         self.threads: int | None = checked(Counting | None, threads, "threads")
-        named = cache_folder() / "indexes" / hashlib.sha256(os.fsencode(self.folder)).hexdigest()[:20]
+        named = cache_folder() / "indexes" / folder_key(self.folder)
         self.index = full_path(named if index is None else index)
         among_photos = self.index.is_relative_to(self.folder) and os.path.isdir(self.index)
         if self.index == self.folder or (among_photos and image_files(self.index)):
@@ -67,7 +69,7 @@ class Collection:
         self._stages = Stages(
             Catalogue(self._database), [(each, identity("model", each), origin(each)) for each in stages_of(self.model)]
         )
-        self._layer = self._stages.first.layer
+        self._layer, self._surveys = self._stages.first.layer, Surveys(self._stages)
 
     def update(self, progress: Progress | None = None, ray: str | None = None, refit: bool = False) -> UpdateReport:
         """Encode what is new or changed. `ray` is `local`, or the address of a Ray cluster to encode on.
@@ -114,11 +116,24 @@ class Collection:
         """Raise whatever `search` would over these arguments, before a long update rather than after it."""
         self._search(query, box, options)
 
+    def label(
+        self, concepts: Sequence[Concept], progress: Progress | None = None, **options: Unpack[LabelOptions]
+    ) -> Labels:
+        """Box every instance of each concept. `progress` counts the concepts, and then the looks inside images."""
+        return wait_for(self.alabel(concepts, progress, **options))
+
+    async def alabel(
+        self, concepts: Sequence[Concept], progress: Progress | None = None, **options: Unpack[LabelOptions]
+    ) -> Labels:
+        """Cancelling keeps the proposals that have been made."""
+        run = await asyncio.to_thread(
+            LabelRun, self.folder, self._stages, self._surveys, self.threads, concepts, options
+        )
+        return await run.labels(progress)
+
     def scanpath(self, image: ImageLike) -> Scanpath:
         """The stored scanpath, which has no saliency map, or else a fresh one."""
-        photo = open_picture(image)
-        layer, key = self._stages.last.layer, whole_key(photo)
-        return layer.scanpaths([key])[0] if layer.has(key) else encode(self.model, photo)
+        return scanpath_of(open_picture(image), self._stages.last.layer, self.model)
 
     def images(self) -> list[Path]:
         """The files that a search can find, in order."""
@@ -162,7 +177,7 @@ class Collection:
         self.close()
 
     def _search(self, query: QueryLike, box: BoxLike | None, options: SearchOptions) -> SearchRun:
-        return SearchRun(self.folder, self._stages, self.model, self.threads, query, box, options)
+        return SearchRun(self.folder, self._stages, self._surveys, self.threads, query, box, options)
 
     def _update(self, progress: Progress | None, ray: str | None, refit: bool, stop: threading.Event) -> UpdateReport:
         with encoders(self.threads, ray) as encoder_of, self._alone(stop):

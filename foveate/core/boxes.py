@@ -4,6 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+import numpy as np
+
+from foveate.core.arrays import Array
 from foveate.core.errors import InputError
 
 Size = tuple[int, int]
@@ -61,6 +64,21 @@ class Box(NamedTuple):
 
     def __str__(self) -> str:
         return ",".join(f"{value:g}" for value in self)
+
+
+def shared_areas(first: Array, second: Array) -> Array:
+    """(n, m), for (n, 4) and (m, 4) boxes."""
+    a, b = first[:, None], second[None]
+    sides = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
+    areas: Array = sides.clip(0).prod(axis=2)
+    return areas
+
+
+def overlaps(first: Array, second: Array) -> Array:
+    """As `shared_areas`, over the areas of their unions."""
+    shared = shared_areas(first, second)
+    ratios: Array = shared / (first[:, 2:].prod(axis=1)[:, None] + second[:, 2:].prod(axis=1) - shared)
+    return ratios
 
 
 def numbers(given: str | Sequence[float], what: str, form: str) -> list[float]:

@@ -1,5 +1,6 @@
-"""Paths: a user's, and where foveate keeps what it can make again."""
+"""Paths: a user's, and where foveate keeps its own files."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -13,3 +14,12 @@ def full_path(path: str | os.PathLike[str], beside: str | os.PathLike[str] = "")
 
 def cache_folder() -> Path:
     return full_path(os.environ.get("FOVEATE_CACHE") or platformdirs.user_cache_path("foveate"))
+
+
+def data_folder() -> Path:
+    """For the user's own work, which no cleaner may take for a cache."""
+    return full_path(os.environ.get("FOVEATE_DATA") or platformdirs.user_data_path("foveate"))
+
+
+def folder_key(folder: Path) -> str:
+    return hashlib.sha256(os.fsencode(folder)).hexdigest()[:20]

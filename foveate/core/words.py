@@ -1,13 +1,20 @@
 """How the cosines between words and an image's tokens are read. They are small: 0.05 is nothing, and 0.12 a match."""
 
+from foveate.core.arrays import Array
 from foveate.core.errors import InputError
 from foveate.core.model import Model
 
 LONGEST = 2000
+PICTURE_SHARE, WORDS_IN_A_FOA, FOA_BASE = 0.7, 1.75, 0.08
 FOA_WEIGHT = 1.2
 """Of the best FOA's cosine, against 1 for the gist's."""
 ENOUGH = 0.19
 """Nine times in ten, no image reaches this sum in a folder of 800 that lacks the thing."""
+
+
+def likeness_with_words(by_look: Array, by_words: Array) -> Array:
+    """From the cosines with a query's look and with its words: a straight line, that gives scores like a box's."""
+    return PICTURE_SHARE * by_look + WORDS_IN_A_FOA * by_words + FOA_BASE
 
 
 def word_evidence(best_foa: float, gist: float) -> float:

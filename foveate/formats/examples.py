@@ -1,5 +1,6 @@
 """Examples and counter-examples listed in a CSV file."""
 
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -38,30 +39,36 @@ def read_examples(file: Path, folder: Path) -> tuple[list[Example], list[Example
     rows, finder = read_table(file, ["file"]), FileFinder()
     if len(rows) > MOST_EXAMPLES:
         raise InputError(f"{file} has {len(rows)} rows, and a search takes {MOST_EXAMPLES} examples at most")
-    _check_verdicts(file, rows)
+    check_verdicts(file, rows)
     for row in rows:
-        verdict = row.cells.get("like", "").lower()
-        if verdict not in YES | NO:
-            raise InputError(f"{row.place}: `like` must be yes or no, not {row.cells['like']!r}")
-        places = {full_path(found) for base in (file.parent, folder) for found in finder.find(base / row.file())}
-        if len(places) != 1:
-            problem = (
-                f"may be {' or '.join(sorted(map(str, places)))}. Give its full path" if places else "does not exist"
-            )
-            raise InputError(f"{row.place}: {row.file()} {problem}")
-        image, box = places.pop(), row.box()
+        liked, image, box = is_liked(row), placed(row, (file.parent, folder), finder), row.box()
         try:
             checked = box and checked_box(box, open_picture(image).size, as_typed=True)
         except InputError as error:
             raise InputError(f"{row.place}: {error}") from error
-        (like if verdict in YES else unlike).append(Example(image, checked or None))
+        (like if liked else unlike).append(Example(image, checked or None))
     return like, unlike
 
 
-def _check_verdicts(file: Path, rows: list[Row]) -> None:
+def is_liked(row: Row) -> bool:
+    if (verdict := row.cells.get("like", "").lower()) not in YES | NO:
+        raise InputError(f"{row.place}: `like` must be yes or no, not {row.cells['like']!r}")
+    return verdict in YES
+
+
+def placed(row: Row, bases: Sequence[Path], finder: FileFinder) -> Path:
+    """The one file that a row names, relative to any of these folders."""
+    places = {full_path(found) for base in bases for found in finder.find(base / row.file())}
+    if len(places) != 1:
+        problem = f"may be {' or '.join(sorted(map(str, places)))}. Give its full path" if places else "does not exist"
+        raise InputError(f"{row.place}: {row.file()} {problem}")
+    return places.pop()
+
+
+def check_verdicts(file: Path, rows: list[Row], also_understood: Iterable[str] = ()) -> None:
     """Under another name, `like` would be passed over, and every counter-example taken for an example."""
     columns = {name for row in rows for name in row.cells}
-    others = [] if "like" in columns else sorted(columns - UNDERSTOOD)
+    others = [] if "like" in columns else sorted(columns - {*UNDERSTOOD, *also_understood})
     for name in others:
         said = {row.cells.get(name, "").lower() for row in rows}
         two_sided = said <= YES | NO and said & NO and said - {"", "0", "1"}

@@ -1,22 +1,40 @@
-"""Hits in the forms that dataset tools read."""
+"""Hits and labels in the forms that dataset tools read."""
 
-import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from foveate.core.errors import InputError
+from foveate.core.labels import Labels
 from foveate.core.places import full_path
 from foveate.core.results import Hit, SearchResult
+from foveate.formats.labels.coco import coco_box, coco_image, coco_text
+from foveate.formats.labels.datasets import export_labels
 from foveate.formats.saving import check_destination, save
-from foveate.formats.tables import csv_text, is_formula
+from foveate.formats.tables import csv_text, path_cell
 
 
-def export(result: SearchResult, file: str | os.PathLike[str], folder: str | os.PathLike[str] | None = None) -> None:
-    """Write every box of every hit: CSV for `.csv`, COCO for `.json`. Names are relative to `folder` if it is given."""
+def export(
+    result: SearchResult | Labels,
+    file: str | os.PathLike[str],
+    folder: str | os.PathLike[str] | None = None,
+    *,
+    format: str | None = None,
+    confirmed: bool = False,
+) -> list[Path]:
+    """Write a search's boxes or accepted labels, as CSV for `.csv` and COCO for `.json`. Returns what was written.
+
+    A search's names are relative to `folder` if it is given. Labels may also go to a folder or a `.zip`, with their
+    images, in the `format` coco or yolo. `confirmed` leaves out what only the model has proposed.
+    """
+    if isinstance(result, Labels):
+        return export_labels(result, Path(file), format, confirmed)
+    if format or confirmed:
+        raise InputError("`format` and `confirmed` are for labels. A search's hits are exported by the file's name")
     check_export(Path(file))
     root = None if folder is None else full_path(folder)
     save(Path(file), FORMS[Path(file).suffix.lower()](result.hits, root))
+    return [Path(file)]
 
 
 def check_export(file: Path) -> None:
@@ -29,32 +47,16 @@ def as_csv(hits: Sequence[Hit], folder: Path | None) -> bytes:
     """A row for each box, or one with an empty box for a hit that has none."""
     rows: list[Sequence[object]] = [("file", "rank", "score", "verified", "x", "y", "w", "h")]
     for rank, hit in enumerate(hits, 1):
-        # With ./ in front, a name that looks like a formula is text and still a true path.
-        name = f"./{name}" if is_formula(name := _name(hit, folder)) else name
+        name = path_cell(_name(hit, folder))
         rows += [(name, rank, round(hit.score, 6), int(hit.verified), *box) for box in hit.boxes or [("",) * 4]]
     return csv_text(rows).encode(errors="surrogateescape")
 
 
 def as_coco(hits: Sequence[Hit], folder: Path | None) -> bytes:
-    images = [
-        {"id": rank, "file_name": _name(hit, folder), "width": hit.size[0], "height": hit.size[1], "license": 0}
-        for rank, hit in enumerate(hits, 1)
-    ]
+    images = [coco_image(rank, _name(hit, folder), hit.size) for rank, hit in enumerate(hits, 1)]
     boxes = [(rank, hit, box) for rank, hit in enumerate(hits, 1) for box in hit.boxes]
-    annotations = [
-        {"id": number, "image_id": rank, "category_id": 1, "bbox": box, "area": box.area, "iscrowd": 0}
-        | {"segmentation": [], "score": round(hit.score, 6)}
-        for number, (rank, hit, box) in enumerate(boxes, 1)
-    ]
-    info = {"description": "Boxes proposed by foveate, in pixels of the upright image"}
-    coco = {
-        "info": info,
-        "licenses": [{"id": 0, "name": "Unknown", "url": ""}],
-        "images": images,
-        "annotations": annotations,
-        "categories": [{"id": 1, "name": "target", "supercategory": ""}],
-    }
-    return json.dumps(coco).encode()
+    annotations = [coco_box(number, rank, 1, box, hit.score) for number, (rank, hit, box) in enumerate(boxes, 1)]
+    return coco_text(images, annotations, {"target": 1})
 
 
 def _name(hit: Hit, folder: Path | None) -> str:

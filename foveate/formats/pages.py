@@ -13,10 +13,11 @@ from PIL import Image
 
 from foveate.core.boxes import Box, checked_box
 from foveate.core.errors import InputError
+from foveate.core.model import Picture
 from foveate.core.results import CUT_SHORT, PROVISIONAL, SearchResult
 from foveate.formats.saving import save
 from foveate.imaging.example import Example
-from foveate.imaging.pictures import ImageLike, Photo, fitted, open_picture
+from foveate.imaging.pictures import ImageLike, fitted, open_picture
 
 MOST_ON_A_SHEET = 300
 
@@ -27,7 +28,7 @@ def readable(name: str | os.PathLike[str]) -> str:
     return "".join(c if c.isprintable() or c in "\u00a0\u202f\u3000\u200c\u200d" else ascii(c)[1:-1] for c in text)
 
 
-def jpeg(photo: Photo, long_side: int) -> bytes:
+def jpeg(photo: Picture, long_side: int) -> bytes:
     encoded = io.BytesIO()
     Image.fromarray(photo.view(fitted(photo.size, min(long_side, max(photo.size))))).save(encoded, "JPEG", quality=82)
     return encoded.getvalue()

@@ -3,9 +3,10 @@
 import json
 import os
 import uuid
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from PIL import ExifTags, Image
 
@@ -15,6 +16,7 @@ from foveate.core.trace import Event
 from foveate.imaging.pictures import is_image
 
 TEXT_SUFFIXES = {".html", ".htm", ".json", ".jsonl", ".csv", ".txt", ".log"}
+LABELS_MARK = "foveate labels"
 MARK = "foveate"
 """Pictures that foveate draws carry this as their software tag, so that they alone may be drawn over."""
 
@@ -39,6 +41,9 @@ def check_destination(file: Path, drawing: bool = False) -> None:
         raise InputError(f"cannot write {file}: it is a folder")
     if not os.path.isfile(file) or not file.stat().st_size or (drawing and _drawn_by_us(file)):
         return
+    with file.open("rb") as stream:
+        if f'"{LABELS_MARK}"'.encode() in stream.read(100):
+            raise InputError(f"{file} is a labels file, and will not be overwritten. Choose another name")
     # Videos and some raw photos are no images to foveate, so only what could be an earlier output is replaced.
     if (image := is_image(file)) or file.suffix.lower() not in TEXT_SUFFIXES:
         raise InputError(
@@ -54,16 +59,27 @@ def save(file: Path, content: str | bytes, drawing: bool = False) -> None:
 def write_whole(file: Path, content: str | bytes) -> None:
     """All or nothing: a failure leaves what was there."""
     data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    with replacing(file) as stream:
+        stream.write(data)
+
+
+@contextmanager
+def replacing(file: Path) -> Iterator[BinaryIO]:
+    """What is written takes the file's place only once it is whole, and on the disk."""
     try:
         if file.exists() and not file.is_file():
-            file.write_bytes(data)  # A pipe or a device, such as /dev/stdout.
+            with file.open("wb") as stream:  # A pipe or a device, such as /dev/stdout.
+                yield stream
             return
         target = full_path(file)
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".{uuid.uuid4().hex}.draft")
         try:
             draft.touch(target.stat().st_mode & 0o777 if target.exists() else 0o666)
-            draft.write_bytes(data)
+            with draft.open("wb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
             os.replace(draft, target)
         finally:
             draft.unlink(missing_ok=True)

@@ -2,11 +2,13 @@
 
 import csv
 import io
+import json
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from foveate.core.errors import InputError
 
@@ -51,6 +53,15 @@ def read_text(file: Path, most_bytes: int = MOST_BYTES) -> str:
         raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8") from None
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from error
+
+
+def read_json(file: Path) -> Any:
+    try:
+        return json.loads(read_text(file))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{file}, line {error.lineno}: {error.msg}") from None
+    except RecursionError:
+        raise InputError(f"{file} is nested too deeply") from None
 
 
 @dataclass(frozen=True)
@@ -128,6 +139,11 @@ def csv_text(rows: Iterable[Sequence[object]]) -> str:
         ["'" + cell if isinstance(cell, str) and is_formula(cell) else cell for cell in row] for row in rows
     )
     return out.getvalue()
+
+
+def path_cell(name: str) -> str:
+    """With ./ in front, a name that looks like a formula is text and still a true path."""
+    return f"./{name}" if is_formula(name) else name
 
 
 def is_formula(cell: str) -> bool:

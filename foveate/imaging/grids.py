@@ -16,17 +16,33 @@ def grid_size(shape: tuple[float, float], patches: float, patch: int) -> Size:
 
 def coverage(shape: tuple[int, ...], frame: Box, box: Box) -> Array:
     """The share of each cell that lies under `box`, for a (rows, columns) grid spread over `frame`."""
-    across = np.diff(np.linspace(frame.x, frame.x + frame.w, shape[1] + 1).clip(box.x, box.x + box.w))
-    down = np.diff(np.linspace(frame.y, frame.y + frame.h, shape[0] + 1).clip(box.y, box.y + box.h))
-    shares: Array = np.outer(down * shape[0] / frame.h, across * shape[1] / frame.w).astype(np.float32)
+    shares: Array = coverages(shape, frame, np.array([box]))[0]
     return shares
+
+
+def coverages(shape: tuple[int, ...], frame: Box, boxes: Array) -> Array:
+    """As `coverage`, for each of (n, 4) boxes."""
+
+    def along(axis: int) -> Array:
+        cells, starts = shape[1 - axis], boxes[:, axis, None]
+        edges = np.linspace(frame[axis], frame[axis] + frame[2 + axis], cells + 1)
+        lengths: Array = np.diff(edges.clip(starts, starts + boxes[:, 2 + axis, None])) * cells / frame[2 + axis]
+        return lengths
+
+    shares: Array = (along(1)[:, :, None] * along(0)[:, None]).astype(np.float32)
+    return shares
+
+
+def affinities(patches: Array) -> Array:
+    """For (n, v) unit vectors: rows that sum to 1, and weigh each patch by how much it looks like the row's."""
+    affinity: Array = np.exp(10 * (patches @ patches.T - 1))
+    affinity /= affinity.sum(axis=1, keepdims=True)
+    return affinity
 
 
 def among_likes(grid: Array, values: Array) -> Array:
     """Average each patch's value over the patches that look like it. `grid` is (rows, columns, v) unit vectors."""
-    patches = grid.reshape(values.size, -1)
-    affinity = np.exp(10 * (patches @ patches.T - 1))
-    averaged: Array = affinity @ values.ravel() / affinity.sum(axis=1)
+    averaged: Array = affinities(grid.reshape(values.size, -1)) @ values.ravel()
     return averaged.reshape(values.shape).astype(np.float32)
 
 

@@ -5,7 +5,8 @@ import math
 
 from foveate.core.boxes import Box, Size
 from foveate.core.members import Content, Member
-from foveate.imaging.pictures import Photo
+from foveate.core.model import Picture
+from foveate.imaging.pictures import Crop, Photo
 
 LONG_ASPECT, LONG_PIXELS = 3, 1000
 TILE_ASPECT, OVERLAP = 1.5, 1 / 3
@@ -18,6 +19,17 @@ def content_of(photo: Photo) -> Content:
     whole = whole_key(photo)
     tiles = [Member(hashlib.sha256(whole + str(box).encode()).digest(), box) for box in tiles_of(photo.size)]
     return Content([Member(whole), *tiles], photo.taken)
+
+
+def member_showing(photo: Photo, box: Box) -> Member:
+    """In a long picture, the tile that has the box nearest its middle. Otherwise, or if none holds it, the whole."""
+    whole, *tiles = content_of(photo).members
+    holding = [tile for tile in tiles if tile.box and tile.box.shared_area(box) >= 0.999 * box.area]
+    return holding[len(holding) // 2] if holding else whole
+
+
+def picture_of(photo: Photo, member: Member) -> Picture:
+    return Crop(photo, member.box) if member.box else photo
 
 
 def tiles_of(size: Size) -> list[Box]:

@@ -56,6 +56,8 @@ class Photo:
         if width * height > MAX_PIXELS:
             raise UnreadableImageError(name, f"it is over the limit of {MAX_PIXELS // 1_000_000} megapixels")
         self.size: Size = (height, width) if self._decoder.orientation in (5, 6, 7, 8) else (width, height)
+        self.turned = self._decoder.orientation in UPRIGHT
+        """Its file stores it another way up."""
         self.taken, self.reading = self._decoder.taken, self._decoder.reading
 
     @cached_property

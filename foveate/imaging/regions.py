@@ -16,7 +16,9 @@ class Region(NamedTuple):
     weight: float
 
 
-def regions_of(alike: Array, weights: Array, frame: Box, corners: bool = False) -> list[Region]:
+def regions_of(
+    alike: Array, weights: Array, frame: Box, corners: bool = False, most: int | None = None
+) -> list[Region]:
     """The connected parts of a mask that is spread over `frame`, heaviest first. Those of no weight are left out.
 
     With `corners`, cells that touch only there are connected too.
@@ -26,6 +28,6 @@ def regions_of(alike: Array, weights: Array, frame: Box, corners: bool = False) 
     cell = np.tile(np.divide(frame[2:], alike.shape[::-1]), 2)
     return [
         Region(Box(*(bounds[label, :4] * cell).tolist()).moved(frame.x, frame.y), labels == label, float(totals[label]))
-        for label in np.argsort(-totals, kind="stable")
+        for label in np.argsort(-totals, kind="stable")[:most]
         if totals[label] > 0
     ]

@@ -11,6 +11,7 @@ from foveate.core.errors import ModelError
 from foveate.core.members import Member
 from foveate.core.model import Model, Picture
 from foveate.core.scanpath import Scanpath
+from foveate.imaging.members import picture_of
 from foveate.imaging.pictures import Crop, Photo
 from foveate.imaging.unreadable import UnreadableImageError
 
@@ -44,7 +45,7 @@ def encode_files(model: Model, jobs: Sequence[Job]) -> list[dict[bytes, Scanpath
             try:
                 photo, paths = Photo(file), {}
                 for place, member in enumerate(members):
-                    picture = photo if member.box is None else Crop(photo, member.box)
+                    picture = picture_of(photo, member)
                     path = _described(model, picture, below[place]) if below else encode(model, picture)
                     paths[member.key] = replace(path, saliency=None)
                 encoded.append(paths)

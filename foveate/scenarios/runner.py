@@ -89,7 +89,7 @@ def _pool(study: Study, site: Site, local: Executor | None, jobs: int) -> Abstra
 
 def _encode(study: Study, index: str | os.PathLike[str] | None, ray: str | None, bars: Bars) -> Path | None:
     """Index once for each distinct model. Returns the index's folder."""
-    if study.scenario.task != "search":
+    if study.scenario.task not in ("search", "label"):
         return None
     models = {each.identities["model"]: each.options["model"] for each in study.plan.configurations}
     for model in models.values():
@@ -112,7 +112,7 @@ def _work(study: Study, pool: Pool, journal: Journal) -> Iterator[None]:
     )
     flying: dict[Future[Record], tuple[Run, int]] = {}
     started: dict[Future[Record], float] = {}
-    limit = study.scenario.timeout_s
+    limit = study.scenario.timeout_s * (len(study.data.images.names) if study.scenario.task == "label" else 1)
 
     def send(count: int) -> None:
         for job in islice(waiting, count):

@@ -70,6 +70,13 @@ class Catalogue:
             found[row["key"]].paths.append(row["path"])
         return found
 
+    def paths(self, digests: Sequence[bytes]) -> dict[bytes, list[bytes]]:
+        found: dict[bytes, list[bytes]] = {}
+        query = "SELECT digest, path FROM files WHERE digest IN ({}) ORDER BY path"
+        for row in self.database.read_among(query, sorted(set(digests))):
+            found.setdefault(row["digest"], []).append(row["path"])
+        return found
+
     def whole_size(self, digest: bytes) -> Size:
         """Of a picture that is tiled."""
         query = "SELECT max(x + w) AS width, max(y + h) AS height FROM members WHERE digest = :digest"

@@ -68,13 +68,14 @@ class Database:
                 self._idle.append(db)
 
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
-        """Write all or nothing, and let readers know that something changed."""
+    def transaction(self, quietly: bool = False) -> Iterator[sqlite3.Connection]:
+        """Write all or nothing, and let readers know that something changed, unless it is done `quietly`."""
         if self._overlay:
             raise UnwritableIndexError(f"cannot write the index in {self.folder}. What it holds is kept")
         with self.connection() as db, db:
             db.execute("BEGIN IMMEDIATE")
-            db.execute("UPDATE collection SET revision = revision + 1")
+            if not quietly:
+                db.execute("UPDATE collection SET revision = revision + 1")
             yield db
 
     def read(self, query: str, **values: object) -> list[Any]:

@@ -1,5 +1,6 @@
 """What one network, or one later pass, has made of a collection's members."""
 
+import sqlite3
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -118,18 +119,26 @@ class Layer:
 
     def record(self, scanpaths: Mapping[bytes, Scanpath]) -> None:
         """By member. They may come at any time after the members, or just before."""
-        names = ", ".join(Encoding._fields)
         with self.database.transaction() as db:
-            db.executemany(
-                f"INSERT OR IGNORE INTO encodings (layer, member, {names}) "
-                f"SELECT id, ?{', ?' * len(Encoding._fields)} FROM layers WHERE identity = ?",
-                [(key, *Encoding.of(path), self.identity) for key, path in scanpaths.items()],
-            )
+            self._insert(db, scanpaths)
             db.executemany(
                 "UPDATE contents SET revision = (SELECT revision FROM collection) "
                 "WHERE digest = (SELECT digest FROM members WHERE key = ?)",
                 [(key,) for key in scanpaths],
             )
+
+    def keep(self, key: bytes, path: Scanpath) -> None:
+        """For a layer that is filled as it is needed. No search is woken from it, so none is told."""
+        self.begin()
+        with self.database.transaction(quietly=True) as db:
+            self._insert(db, {key: path})
+
+    def _insert(self, db: sqlite3.Connection, scanpaths: Mapping[bytes, Scanpath]) -> None:
+        db.executemany(
+            f"INSERT OR IGNORE INTO encodings (layer, member, {', '.join(Encoding._fields)}) "
+            f"SELECT id, ?{', ?' * len(Encoding._fields)} FROM layers WHERE identity = ?",
+            [(key, *Encoding.of(path), self.identity) for key, path in scanpaths.items()],
+        )
 
     def _mark_used(self) -> None:
         with self.database.transaction() as db:

@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
@@ -14,10 +13,9 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from foveate.collection.collection import Collection
+from foveate.collection.reviewing.labelling import Labelling
 from foveate.core.cores import cores
 from foveate.core.errors import FoveateError
-from foveate.core.parameters import complaint
 from foveate.formats.exporting import FORMS
 from foveate.formats.pages import jpeg, readable
 from foveate.imaging.pictures import Photo, open_picture
@@ -25,22 +23,23 @@ from foveate.web.access import OwnPageOnly
 from foveate.web.bodies import Bodies
 from foveate.web.gallery import Gallery
 from foveate.web.key import Key
+from foveate.web.review import Review
 from foveate.web.searches import PageQuery, PageSearches
 
 STATIC = Path(__file__).parent / "static"
 MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 MOST_UPLOAD_BYTES = 50 << 20
-MOST_ASK_BYTES = 1 << 20
 PAGE = 200
 LONG_SIDES = {"thumb": 400, "view": 1600, "full": 16000}
 
 
-def make_app(photos: Collection, specs: dict[str, Any], key: Key) -> Starlette:
+def make_app(work: Labelling, specs: dict[str, Any], key: Key) -> Starlette:
     """`specs` holds the default coordinator, emission and explorer, each with its `name`, and any recogniser."""
-    gallery = Gallery(photos)
+    gallery = Gallery(photos := work.photos)
     searches = PageSearches(gallery, specs)
     decoding = asyncio.Semaphore(cores())
     bodies = Bodies()
+    review = Review(gallery, work, specs, bodies, decoding)
 
     async def state(request: Request) -> Response:
         limits = {"mostUploadBytes": MOST_UPLOAD_BYTES, "words": hasattr(photos.model, "words")}
@@ -79,10 +78,12 @@ def make_app(photos: Collection, specs: dict[str, Any], key: Key) -> Starlette:
         return JSONResponse({"id": gallery.keep(content)})
 
     async def search(request: Request) -> Response:
-        return StreamingResponse(searches.stream(await _ask(bodies, request)), media_type="application/x-ndjson")
+        return StreamingResponse(
+            searches.stream(await bodies.parsed(request, PageQuery)), media_type="application/x-ndjson"
+        )
 
     async def explain(request: Request) -> Response:
-        return JSONResponse(await searches.explain(await _ask(bodies, request), request.path_params["id"]))
+        return JSONResponse(await searches.explain(await bodies.parsed(request, PageQuery), request.path_params["id"]))
 
     async def export(request: Request) -> Response:
         result, suffix = searches.finished.get(request.path_params["key"]), "." + request.path_params["form"]
@@ -98,6 +99,7 @@ def make_app(photos: Collection, specs: dict[str, Any], key: Key) -> Starlette:
         await gallery.relist()
         gallery.start_indexing()
         yield
+        await review.stop()
         await gallery.stop_indexing()
 
     routes = [
@@ -111,6 +113,7 @@ def make_app(photos: Collection, specs: dict[str, Any], key: Key) -> Starlette:
         Route("/api/search", search, methods=["POST"]),
         Route("/api/explain/{id}", explain, methods=["POST"]),
         Route("/api/results/{key}/{form}", export),
+        *review.routes(),
         Route("/static/{name}", _static),
     ]
     refusals: Any = {FoveateError: _refuse, HTTPException: _refuse}
@@ -125,14 +128,6 @@ def _static(request: Request) -> Response:
     if file not in STATIC.iterdir():
         raise HTTPException(404)
     return FileResponse(file, media_type=MEDIA_TYPES[file.suffix], headers={"Cache-Control": "no-cache"})
-
-
-async def _ask(bodies: Bodies, request: Request) -> PageQuery:
-    try:
-        async with bodies.read(request, MOST_ASK_BYTES) as body:
-            return PageQuery.model_validate_json(body)
-    except ValidationError as error:
-        raise HTTPException(400, complaint(error, [])[:300]) from None
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

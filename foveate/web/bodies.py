@@ -2,10 +2,16 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import TypeVar
 
+from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
+from foveate.core.parameters import complaint
+
+M = TypeVar("M", bound=BaseModel)
+MOST_ASK_BYTES = 1 << 20
 MOST_IN_FLIGHT = 150 << 20
 SMALL_BODY = 1 << 16
 """One this small is always let in, so that stalled uploads do not stop searches."""
@@ -14,6 +20,13 @@ SMALL_BODY = 1 << 16
 class Bodies:
     def __init__(self) -> None:
         self._in_flight = 0
+
+    async def parsed(self, request: Request, shape: type[M]) -> M:
+        try:
+            async with self.read(request, MOST_ASK_BYTES) as body:
+                return shape.model_validate_json(body)
+        except ValidationError as error:
+            raise HTTPException(400, complaint(error, [])[:300]) from None
 
     @asynccontextmanager
     async def read(self, request: Request, limit: int) -> AsyncIterator[bytes]:

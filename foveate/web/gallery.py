@@ -88,6 +88,10 @@ class Gallery:
             self._indexing.cancel()
             await asyncio.wait([self._indexing])
 
+    async def indexed(self) -> None:
+        if self._indexing:
+            await asyncio.wait([self._indexing])
+
     async def relist(self) -> float:
         """Returns how long it took."""
         started = time.monotonic()

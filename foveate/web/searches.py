@@ -97,7 +97,7 @@ class PageSearches:
         def works(name: str) -> bool:
             try:
                 plugins = (
-                    explorer_and_recogniser(name, None, "keypoints") if kind == "explorer" else [resolve(kind, name)]
+                    explorer_and_recogniser(name, None, "instances") if kind == "explorer" else [resolve(kind, name)]
                 )
                 for plugin in plugins:
                     require(plugin, self._gallery.photos.model)

@@ -7,7 +7,7 @@ from typing import Any
 
 import uvicorn
 
-from foveate.collection.collection import Collection
+from foveate.collection.reviewing.labelling import Labelling
 from foveate.core.errors import InputError
 from foveate.web.app import make_app
 from foveate.web.key import key_for
@@ -17,10 +17,10 @@ USUAL_PORTS = range(8417, 8437)
 """Tried in order, so that a restarted server is where its open page expects it."""
 
 
-def serve(photos: Collection, specs: dict[str, Any], port: int | None, announce: Callable[[str], object]) -> None:
+def serve(work: Labelling, specs: dict[str, Any], port: int | None, announce: Callable[[str], object]) -> None:
     """Blocks until interrupted. `announce` is given the address once it accepts connections."""
-    key = key_for(photos.folder)
-    app = make_app(photos, specs, key)
+    key = key_for(work.photos.folder)
+    app = make_app(work, specs, key)
     with _listen(port) as listener:
         announce(f"http://{HOST}:{listener.getsockname()[1]}/?token={key.secret}")
         config = uvicorn.Config(app, log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=2)

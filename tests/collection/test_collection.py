@@ -14,9 +14,7 @@ from pycocotools.cocoeval import COCOeval
 
 import foveate
 from foveate.store import groups, segments
-from tests.helpers import ROOT, Beads, bead_collection, beads, names, noise, photo
-
-DATUMARO = ROOT / ".venv-datumaro/bin/python"
+from tests.helpers import DATUMARO, ROOT, Beads, bead_collection, beads, names, noise, photo
 
 
 def test_the_demo_query_finds_its_planted_targets(photos, cats, cat):

@@ -7,7 +7,8 @@ import pytest
 
 import foveate
 from foveate.formats.examples import read_examples
-from foveate.scenarios.data.truth import Images, from_coco, from_fixations, from_labels
+from foveate.formats.labels.annotations import Images
+from foveate.scenarios.data.truth import from_coco, from_fixations, from_labels
 from tests.helpers import noise
 
 BOX = {"cat": {"a.png": [(10, 20, 30, 40)]}}

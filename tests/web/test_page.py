@@ -1,17 +1,12 @@
 import csv
-import http.client
 import json
-import os
 import select
 import shutil
-import signal
 import socket
-import subprocess
 import sys
-import time
 import webbrowser
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -21,33 +16,11 @@ from playwright.sync_api import expect
 
 from foveate import Box
 from foveate.web.key import open_privately
-from tests.helpers import beads, cli, command, noise
+from tests.helpers import beads, cli, noise
+from tests.web.serving import drag, page_of, serving
 
 MARKUP = "<img src=x onerror=alert(1)>.jpg"
 TURNED = "turned.jpg"
-expect.set_options(timeout=30_000)
-
-
-class Server:
-    def __init__(self, folder, address):
-        self.folder, self.address, self.port = folder, address, urlsplit(address).port
-        self.origin = f"http://127.0.0.1:{self.port}/"
-        with closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
-            connection.request("GET", f"/?{urlsplit(address).query}")
-            self.cookie = connection.getresponse().getheader("Set-Cookie").partition(";")[0]
-
-    def ask(self, path, body=None, **headers):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port)
-        try:
-            body = json.dumps(body) if isinstance(body, dict) else body
-            connection.request("GET" if body is None else "POST", path, body, {"Cookie": self.cookie} | headers)
-            response = connection.getresponse()
-            return response.status, response.read()
-        finally:
-            connection.close()
-
-    def json(self, path):
-        return json.loads(self.ask(path)[1])
 
 
 @pytest.fixture(scope="module")
@@ -68,42 +41,15 @@ def server(tmp_path_factory, demo, cat):
         yield running
 
 
-@contextmanager
-def serving(folder, *options, wait=True, **environment):
-    arguments = command("serve", folder, "--no-browser", *options)
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(arguments, text=True, env=os.environ | environment, **pipes) as process:
-        try:
-            running = Server(folder, process.stdout.readline().strip())
-            while wait and running.json("/api/state")["indexing"]:
-                time.sleep(0.2)
-            yield running
-        finally:
-            process.send_signal(signal.SIGINT)
-        assert "Traceback" not in process.communicate(timeout=30)[1]
-
-
 @pytest.fixture
 def page(browser, server):
-    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
-    opened, faults = context.new_page(), []
-    opened.on("pageerror", faults.append)
-    opened.on("dialog", faults.append)
-    opened.on("request", lambda request: request.url.startswith(server.origin) or faults.append(request.url))
-    opened.goto(server.address)
-    yield opened
-    context.close()
-    assert faults == []
+    with page_of(browser, server) as opened:
+        yield opened
 
 
 def drag_the_cat(page, box):
     page.get_by_title(TURNED).click()
-    frame = page.locator("#stage .picture").bounding_box()
-    scale = frame["width"] / 640
-    page.mouse.move(frame["x"] + box.x * scale, frame["y"] + box.y * scale)
-    page.mouse.down()
-    page.mouse.move(frame["x"] + (box.x + box.w) * scale, frame["y"] + (box.y + box.h) * scale, steps=3)
-    page.mouse.up()
+    drag(page, "#stage .picture", box[:2], (box.x + box.w, box.y + box.h))
 
 
 def finished(page, text="hits, from"):

@@ -43,10 +43,12 @@ class ExplorerSetup:
 
 
 class ExplorerAgent:
-    def __init__(self, setup: ExplorerSetup, scene: Picture, name: str, hints: Sequence[Box] = ()) -> None:
+    def __init__(
+        self, setup: ExplorerSetup, scene: Picture, name: str, hints: Sequence[Box] = (), listed: bool = True
+    ) -> None:
         self._setup, self._scene, self._name = setup, scene, name
         self._policy = copy.copy(setup.policy)
-        self._view = View(scene, setup.target, setup.model, setup.seed, hints, setup.budget, setup.refining)
+        self._view = View(scene, setup.target, setup.model, setup.seed, hints, setup.budget, setup.refining, listed)
         self._loop = asyncio.get_running_loop()
         self.fixations: list[Fixation] = []
         self.finds: list[Find] = []

@@ -18,6 +18,8 @@ class Find:
     """Keypoints that agree on one geometry. 0 unless they show it to be the very same item."""
     scene: str = ""
     frame: int | None = None
+    label: str | None = None
+    """In labelling, its concept."""
 
     @property
     def verified(self) -> bool:
@@ -42,6 +44,8 @@ def merged(finds: list[Find], new: Find) -> list[Find]:
     """Two finds on one thing count once, as the better of them."""
 
     def same(old: Find) -> bool:
+        if old.label is not None or new.label is not None:
+            return (old.label, old.box) == (new.label, new.box)  # Their concepts have told them apart already.
         shared = old.box.shared_area(new.box)
         return shared > 0 and (old.box.overlap(new.box) > SAME_THING or shared > 0.7 * min(old.box.area, new.box.area))
 

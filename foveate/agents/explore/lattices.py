@@ -8,7 +8,7 @@ import numpy as np
 
 from foveate.core.arrays import Array, unit
 from foveate.core.boxes import Box, Size
-from foveate.imaging.grids import coverage
+from foveate.imaging.grids import coverages
 
 INNER = 5
 """Cells along each side of the target. One more ring of cells holds its surroundings."""
@@ -36,7 +36,7 @@ class Fit(NamedTuple):
 def lattice_of(grid: Array, frame: Box, box: Box, contrast: float) -> Lattice:
     """`grid` is (rows, columns, v) over `frame`, and holds the target's `box`."""
     cells = [Box.around(x, y, box.w / INNER, box.h / INNER) for x, y in box.centre + OFFSETS * box[2:]]
-    shares = np.array([coverage(grid.shape, frame, cell).ravel() for cell in cells])
+    shares = coverages(grid.shape, frame, np.array(cells)).reshape(len(cells), -1)
     ring = (np.abs(OFFSETS) > 0.5).any(axis=1)
     seen = unit(shares @ grid.reshape(shares.shape[1], -1)) * (shares.sum(axis=1, keepdims=True) > 1e-3)
     plain = seen * np.where(ring, RING_SHARE / ring.sum(), (1 - RING_SHARE) / INNER**2)[:, None]
@@ -56,6 +56,19 @@ def score_maps(
     likeness = (cells @ grid.reshape(-1, grid.shape[2]).T).reshape(len(STEPS), len(STEPS), *grid.shape[:2])
     maps: Array = down @ likeness.swapaxes(1, 2).reshape(down.shape[2], across.shape[2]) @ across.swapaxes(1, 2)
     return maps
+
+
+def box_scores(cells: Array, grid: Array, frame: Box, boxes: Array) -> Array:
+    """How well a lattice's cells fit each of (n, 4) boxes, whatever their shapes."""
+    likeness = (cells @ grid.reshape(-1, grid.shape[2]).T).reshape(len(cells), *grid.shape[:2])
+    sides = np.array(grid.shape[1::-1])
+    places = (boxes[:, None, :2] - frame[:2] + boxes[:, None, 2:] * (0.5 + OFFSETS)) / frame[2:] * sides - 0.5
+    whole, part = np.divmod(places.clip(0, sides - 1), 1)
+    scores: Array = np.zeros(len(boxes))
+    for corner in np.ndindex(2, 2):
+        column, row = np.moveaxis(np.minimum(whole.astype(int) + corner, sides - 1), 2, 0)
+        scores += (likeness[np.arange(len(cells)), row, column] * np.abs(1 - part - corner).prod(axis=2)).sum(axis=1)
+    return scores
 
 
 def _sampling(axis: int, patches: int, frame: Box, shapes: Sequence[Sequence[float]], over: Box, points: int) -> Array:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from cachetools import LRUCache, cachedmethod
 
+from foveate.agents.explore.finds import Find
 from foveate.core.arrays import Array, fingerprint
 from foveate.core.boxes import Box
 from foveate.core.errors import PolicyError
@@ -14,6 +15,8 @@ from foveate.core.model import DenseModel, Picture
 T = TypeVar("T")
 REMEMBERED_GRIDS = 4
 Likeness = Callable[[Array], Array]
+Boxing = Callable[[Picture, Sequence[Box]], list[Find]]
+"""From a scene and its hints to the instances in it."""
 
 
 class Sample(NamedTuple):
@@ -25,13 +28,20 @@ class Target:
     """Boxes in pictures, or words, or both. All the explorers of a search share it."""
 
     def __init__(
-        self, samples: Sequence[Sample], whole: bool = False, likeness: Likeness | None = None, text: str | None = None
+        self,
+        samples: Sequence[Sample],
+        whole: bool = False,
+        likeness: Likeness | None = None,
+        text: str | None = None,
+        boxing: Boxing | None = None,
     ) -> None:
         self.samples, self.text = list(samples), text
         self.whole = whole
         """The user gave whole images, not boxes."""
         self.likeness = likeness
         """After a box query: the search's own measure, from the model's (..., v) vectors to (...) cosines."""
+        self.boxing = boxing
+        """In a search for a thing, and in labelling. Explorers reach it through `view.instances`."""
         self._grids: LRUCache[bytes, Array] = LRUCache(REMEMBERED_GRIDS)
         self._learned: dict[Hashable, Any] = {}
         self._learning = threading.RLock()

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, cast
 
@@ -49,6 +50,7 @@ class View:
         hints: Sequence[Box] = (),
         budget: int | None = None,
         refining: bool = False,
+        listed: bool = True,
     ) -> None:
         self._picture = picture
         self.size = picture.size
@@ -59,8 +61,11 @@ class View:
         """Where tokens matched, or where the target was in the last frame. Best first."""
         self.refining = refining
         """The scene is a search's hit, so the task is to check the hints, not to search afresh."""
+        self.listed = listed
+        """False for a hit that ranks too low to be listed unless it is verified."""
         self.budget = budget
         """The most fixations that the user allows, if there is a limit."""
+        self._instances: list[Find] | None = None
         self.rng = np.random.default_rng(seed)
         self.fixations: list[Fixation] = []
         self.finds: list[Find] = []
@@ -76,6 +81,15 @@ class View:
     def saliency(self) -> Array:
         """Itti's map of the whole scene, with a long side of 32."""
         return saliency_map(self.field(fitted(self.size, 256)).pixels)
+
+    @property
+    def instances(self) -> list[Find]:
+        """In a search's hit, and in labelling: the proposals and patterns that the target chooses, best first."""
+        wanted = self.listed or any(find.verified for find in self.finds)
+        if wanted and self._instances is None and self.target and self.target.boxing:
+            found = self.target.boxing(self._picture, self.hints)
+            self._instances = [replace(find, box=find.box.clipped(self.size)) for find in found]
+        return self._instances or []
 
     @property
     def dense_model(self) -> DenseModel:

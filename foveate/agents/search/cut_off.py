@@ -25,7 +25,7 @@ def cut_off(query: Query, model: Model, scores: Sequence[float], evidence: float
     if not scores or not hasattr(model, "evidence"):
         return lowest
     # The more images there are, the better the best of them is by chance.
-    if query.liked < 2 and evidence < min(0.75 + 0.085 * math.log10(images), 1.1):
+    if query.liked + query.in_words < 2 and evidence < min(0.75 + 0.085 * math.log10(images), 1.1):
         return max(lowest, round(scores[0] + 0.001, 3))
     return max(lowest, round(_rule(query)[0] * sum(scores[:BEST]) / len(scores[:BEST]), 3))
 

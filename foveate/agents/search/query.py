@@ -12,15 +12,15 @@ from foveate.core.arrays import Array, unit
 from foveate.core.errors import PolicyError, unknown
 from foveate.core.model import Model, space_of, terms_of
 from foveate.core.scanpath import Scanpath
-from foveate.core.words import word_evidence
+from foveate.core.space import Whitening
+from foveate.core.words import PICTURE_SHARE, WORDS_IN_A_FOA, likeness_with_words, word_evidence
 from foveate.store.population import Population
 
 QUERY_AGENT = -1
-WORDS_FIRE_MS = 10
+LONE_FIRE_MS = 10
 UNLIKE = 0.15
 """A cosine this low is what any two tokens have, so such a token does not pull the query."""
-# With words, a FOA's likeness and a gist's are straight lines, chosen to give scores like those of a box.
-PICTURE_SHARE, WORDS_IN_A_FOA, FOA_BASE = 0.7, 1.75, 0.08
+# With words, a gist's likeness is a straight line, chosen to give scores like those of a box.
 WORDS_IN_A_GIST, GIST_BASE = 3.3, 0.2
 WORDS_FALL_OFF = 0.025
 """A token that is this much less like the words than the best one pulls 1/e as hard."""
@@ -33,6 +33,9 @@ class Asked(NamedTuple):
     unlike: Sequence[Scanpath]
     words: Array | None
     boxed: bool
+    things: Sequence[Array] = ()
+    other_things: Sequence[Array] = ()
+    """Boxed examples and counter-examples that are vectors of the model already."""
 
 
 class Query:
@@ -42,12 +45,14 @@ class Query:
     """
 
     def __init__(self, asked: Asked, population: Population, model: Model, emission: Emission, seed: int) -> None:
-        self._population, self._model, self._words = population, model, asked.words
+        self._population, self._model, self.words = population, model, asked.words
         like, unlike = [p for p in asked.like if len(p)] or asked.like[:1], [p for p in asked.unlike if len(p)]
         self.boxed, self.in_words = asked.boxed, asked.words is not None
-        self.liked, self.examples = len(like), len(like) + len(unlike) + self.in_words
-        path = _joined(like) if like else _word_token(asked.words)
-        whitened = [self._whitened(each) for each in like] or [np.zeros_like(path.descriptors)]
+        things, others = ([population.whitening(False).apply(vector[None]) for vector in side] for side in asked[-2:])
+        self.liked = len(like) + len(things)
+        self.examples = self.liked + len(unlike) + len(others) + self.in_words
+        path = _joined(like) if like else _lone_token(asked.things[0] if things else asked.words)
+        whitened = [*map(self._whitened, like), *things] or [np.zeros_like(path.descriptors)]
         target = unit(np.mean([each[:1] for each in whitened], axis=0))
         vectors = np.vstack([target, *(self._reweighted(each[1:]) for each in whitened)])
         columns = emitted_columns(
@@ -56,13 +61,21 @@ class Query:
         self.tokens = Tokens(columns, np.arange(len(columns["agents"])))
         self._shown, self._of_gist = target, path.has_gist
         """The target before it is expanded, and its kind."""
-        self._against = np.array([self._whitened(each)[0] for each in unlike]).reshape(len(unlike), vectors.shape[1])
+        self.against = np.array([each[0] for each in (*map(self._whitened, unlike), *others)]).reshape(
+            -1, vectors.shape[1]
+        )
+        """The counter-examples, whitened."""
         self._sides: tuple[Array, Array] | None = None
 
     @property
     def target(self) -> Tokens:
         """The token for the whole of what is sought: the boxed or named thing, or the gist."""
         return self.tokens[self.tokens.rows.argmin()]
+
+    @property
+    def whitening(self) -> Whitening:
+        """That of FOAs, and so of a boxed thing."""
+        return self._population.whitening(False)
 
     def vectors(self, tokens: Tokens) -> Array:
         if (tokens.agents < 0).all():
@@ -74,9 +87,9 @@ class Query:
     def probes(self, tokens: Tokens) -> Array:
         """For the query's own tokens: what to scan the groups with, for activations that are like `cosines`."""
         vectors = tokens.column("vectors")
-        if self._words is None:
+        if self.words is None:
             return vectors
-        words = self._population.whitening(False).unfolded(self._words) * self._population.usual_length
+        words = self.whitening.unfolded(self.words) * self._population.usual_length
         probes: Array = (PICTURE_SHARE * vectors + WORDS_IN_A_FOA * words).astype(np.float32)
         return probes
 
@@ -85,12 +98,12 @@ class Query:
         if not len(tokens) or not len(self.tokens):
             return np.zeros((len(tokens), len(self.tokens)))
         if self._sides is None:
-            kinds = [*self.tokens.is_gist, *[self._of_gist] * len(self._against)]
-            self._sides = self._folded(np.vstack([self.tokens.column("vectors"), self._against]), kinds)
+            kinds = [*self.tokens.is_gist, *[self._of_gist] * len(self.against)]
+            self._sides = self._folded(np.vstack([self.tokens.column("vectors"), self.against]), kinds)
         raw, target = self._model.vectors(tokens.descriptors), self.tokens.rows.argmin()
         cosines, against = np.hsplit(_products(raw, tokens, *self._sides), [len(self.tokens)])
-        if self._words is not None:
-            cosines[:, target] = PICTURE_SHARE * cosines[:, target] + WORDS_IN_A_FOA * (raw @ self._words) + FOA_BASE
+        if self.words is not None:
+            cosines[:, target] = likeness_with_words(cosines[:, target], raw @ self.words)
         if marked and against.size:
             # Only a token that is more like a counter-example than like the target loses anything.
             cosines[:, target] -= (against.max(axis=1) - cosines[:, target]).clip(0)
@@ -115,7 +128,7 @@ class Query:
 
     def lost(self, tokens: Tokens) -> float:
         """What the counter-examples take from the best of one image's tokens."""
-        if not self._against.size:
+        if not self.against.size:
             return 0
         return float(self.target_cosines(tokens, False).max(initial=0) - self.target_cosines(tokens).max(initial=0))
 
@@ -129,16 +142,16 @@ class Query:
         raw, parts = self._model.vectors(gists.descriptors), []
         if self.liked:
             parts.append(_products(raw, gists, *self._folded(self._in_a_gist()[None], [True]))[:, 0])
-        if self._words is not None:
-            parts.append(WORDS_IN_A_GIST * (raw @ self._words) + GIST_BASE)
+        if self.words is not None:
+            parts.append(WORDS_IN_A_GIST * (raw @ self.words) + GIST_BASE)
         suggested: Array = np.mean(parts, axis=0).clip(0, 1)
         return suggested
 
     def context_probe(self) -> Array:
         """What to scan the gists with, for activations that are like `context`."""
         parts = [self._in_a_gist()] if self.liked else []
-        if self._words is not None:
-            words = self._population.whitening(True).unfolded(self._words)
+        if self.words is not None:
+            words = self._population.whitening(True).unfolded(self.words)
             parts.append(WORDS_IN_A_GIST * words * self._population.usual_length)
         probe: Array = np.mean(parts, axis=0).astype(np.float32)
         return probe
@@ -149,8 +162,8 @@ class Query:
         if self.liked:
             shown = _products(raw, tokens, *self._folded(self._shown, [self._of_gist]))[gists == self._of_gist]
             parts.append(shown.max(initial=0) / getattr(self._model, "evidence", 1))
-        if self._words is not None:
-            said = raw @ self._words
+        if self.words is not None:
+            said = raw @ self.words
             parts.append(word_evidence(said[~gists].max(initial=0), said[gists].sum()))
         return float(np.mean(parts))
 
@@ -164,15 +177,15 @@ class Query:
     def likeness(self, vectors: Array) -> Array:
         """The cosine between a boxed query and each of the (..., v) vectors of the model's grid."""
         sought = unit(self.target.column("vectors")[0, : vectors.shape[-1]])
-        likeness: Array = self._population.whitening(False).apply(vectors) @ sought
+        likeness: Array = self.whitening.apply(vectors) @ sought
         return likeness
 
     def pull_towards(self, foas: Tokens) -> None:
         """Each pulls by how like the query it is, so a query that matches nothing stays where it is."""
         raw, cosines = self._model.vectors(foas.descriptors), self.target_cosines(foas, marked=False)
-        lent = self._population.whitening(False).apply(raw)
-        if self._words is not None and not self.liked:
-            trust = np.interp((raw @ self._words).max(), (FAINT_WORDS, CLEAR_WORDS), (0, 1))
+        lent = self.whitening.apply(raw)
+        if self.words is not None and not self.liked:
+            trust = np.interp((raw @ self.words).max(), (FAINT_WORDS, CLEAR_WORDS), (0, 1))
             pulled = trust * unit(np.exp((cosines - cosines.max()) / WORDS_FALL_OFF) @ lent)
         else:
             pulled = unit(self.target.column("vectors")[0] + (cosines - UNLIKE).clip(0) / (1 - UNLIKE) @ lent)
@@ -219,9 +232,9 @@ def _products(raw: Array, tokens: Tokens, sides: Array, offsets: Array) -> Array
     return cosines
 
 
-def _word_token(words: Array | None) -> Scanpath:
-    assert words is not None
-    return Scanpath((1, 1), np.array([WORDS_FIRE_MS]), np.full((1, 2), 0.5), np.array([[0, 0, 1, 1]]), words[None])
+def _lone_token(vector: Array | None) -> Scanpath:
+    assert vector is not None
+    return Scanpath((1, 1), np.array([LONE_FIRE_MS]), np.full((1, 2), 0.5), np.array([[0, 0, 1, 1]]), vector[None])
 
 
 def _joined(paths: Sequence[Scanpath]) -> Scanpath:

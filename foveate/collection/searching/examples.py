@@ -1,8 +1,8 @@
 """A search's examples and counter-examples, from the user's arguments to scanpaths."""
 
 import threading
-from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from cachetools import LRUCache, cached
 
@@ -12,14 +12,12 @@ from foveate.core.boxes import Box, BoxLike, checked_box
 from foveate.core.errors import InputError, ModelError
 from foveate.core.model import Model, Picture
 from foveate.core.scanpath import Scanpath
-from foveate.imaging.example import MOST_EXAMPLES, Example
-from foveate.imaging.members import content_of, whole_key
-from foveate.imaging.pictures import Crop, ImageLike, Photo, open_picture
+from foveate.imaging.example import MOST_EXAMPLES, Example, QueryLike, listed
+from foveate.imaging.members import member_showing, picture_of, whole_key
+from foveate.imaging.pictures import Crop, Photo, open_picture
 from foveate.models.encoding import encode, encode_box
 from foveate.store.layer import Layer
 from foveate.store.packing import as_stored
-
-QueryLike: TypeAlias = ImageLike | Example | Sequence[Example | ImageLike]
 
 
 class Shown(NamedTuple):
@@ -35,7 +33,7 @@ class Examples:
     """The words, or else the first example, are the query, and the other examples are marks."""
 
     def __init__(self, query: QueryLike, box: BoxLike | None, unlike: QueryLike, text: str | None, model: Any) -> None:
-        wanted, unwanted = _listed(query, box), _listed(unlike, None)
+        wanted, unwanted = listed(query, box), listed(unlike)
         self.text = text
         if not (wanted or text) or len(wanted) + len(unwanted) > MOST_EXAMPLES:
             count = len(wanted + unwanted) if wanted or text else 0
@@ -74,13 +72,9 @@ class Examples:
 )
 def _thing(photo: Photo, box: Box, layer: Layer, model: Model) -> Scanpath:
     """Remembered, since each new mark repeats all the earlier ones. In a long picture it is seen within its tile."""
-    tiles = [member for member in content_of(photo).members if member.box and member.box.shared_area(box) == box.area]
-    if not tiles:
-        return encode_box(model, photo, box, lambda: scanpath_of(photo, layer, model))
-    key, frame, *_ = tiles[len(tiles) // 2]
-    assert frame
-    tile = Crop(photo, frame)
-    return encode_box(model, tile, box.moved(-frame.x, -frame.y), lambda: _stored_or_new(key, tile, layer, model))
+    member = member_showing(photo, box)
+    picture, placed = picture_of(photo, member), box.moved(-member.box.x, -member.box.y) if member.box else box
+    return encode_box(model, picture, placed, lambda: _stored_or_new(member.key, picture, layer, model))
 
 
 def scanpath_of(photo: Photo, layer: Layer, model: Model) -> Scanpath:
@@ -88,16 +82,12 @@ def scanpath_of(photo: Photo, layer: Layer, model: Model) -> Scanpath:
 
 
 def _stored_or_new(key: bytes, picture: Picture, layer: Layer, model: Model) -> Scanpath:
-    return layer.scanpaths([key])[0] if layer.has(key) else as_stored(encode(model, picture))
+    return layer.scanpaths([key])[0] if layer.has(key) else _fresh(model, picture)
 
 
-def _listed(query: QueryLike, box: BoxLike | None) -> list[Example]:
-    if not isinstance(query, list | tuple):
-        return [Example(query, box)]  # type: ignore[arg-type]
-    if box is not None:
-        raise InputError("`box` goes with a single image. Give each Example a box of its own")
-    items = [query] if isinstance(query, Example) else query
-    return [item if isinstance(item, Example) else Example(item) for item in items]
+def _fresh(model: Model, picture: Picture) -> Scanpath:
+    """As the catalogue would give it back, but for its saliency map."""
+    return replace(as_stored(path := encode(model, picture)), saliency=path.saliency)
 
 
 def _opened(example: Example) -> Shown:

@@ -6,8 +6,8 @@ from typing import Annotated
 from pydantic import Field, SkipValidation
 from typing_extensions import TypedDict
 
-from foveate.collection.searching.examples import QueryLike
 from foveate.core.options import Counting, Finite, Whole
+from foveate.imaging.example import QueryLike
 from foveate.plugins.registry import DEFAULTS, Spec
 
 
@@ -27,7 +27,7 @@ class SearchOptions(TypedDict, total=False):
     emission: Annotated[Spec, SkipValidation, Field(default=DEFAULTS["emission"])]
     explorer: Annotated[Spec, SkipValidation, Field(default=DEFAULTS["explorer"])]
     recogniser: Annotated[Spec, SkipValidation, Field(default=None)]
-    """By default the explorer's own, or else `keypoints`."""
+    """By default the explorer's own, or else `instances`."""
     deadline_ms: Annotated[Finite | None, Field(default=None, ge=0)]
     """Stop at this virtual time."""
     seed: Annotated[Whole, Field(default=0)]

@@ -29,7 +29,7 @@ EXPLORERS_AT_ONCE = 12
 
 def usual_depth(model: Model, explorer: Spec, recogniser: Spec = None) -> int:
     """How many hits to refine for a person who is waiting: about two seconds' worth on two cores."""
-    plugins = explorer_and_recogniser(explorer, recogniser, "keypoints")
+    plugins = explorer_and_recogniser(explorer, recogniser, "instances")
     return USUAL_DEPTH if all(set(needs_of(plugin)) <= offers(model) for plugin in plugins) else 0
 
 
@@ -51,6 +51,7 @@ class Refinement:
         self._depth = options["refine"]
         self._wanted: int | None = 2 * self._depth
         self._cut_short = False
+        self._listed: set[Path] = set()
         self.begun = False
 
     def depth_to_hear(self) -> int | None:
@@ -60,6 +61,7 @@ class Refinement:
     async def run(self, setup: ExplorerSetup, images: Sequence[Copies], start_ms: float) -> AsyncGenerator[None, None]:
         """Yield at first, and whenever explorers have reported."""
         refine, top, deadline_ms = self._options["refine"], self._options["top"], self._options["deadline_ms"]
+        self._listed = {hit.path for copies in images[:top] for hit in copies}
         left_ms = math.inf if deadline_ms is None else deadline_ms - start_ms
         most, more_exist, self._wanted = max(MOST_DEPTH, refine), len(images) >= (self._wanted or math.inf), None
         while unseen := [copies for copies in images[: min(self._depth, most)] if copies[0].path not in self._finds]:
@@ -130,7 +132,7 @@ class Refinement:
         if photo.size != hit.size:
             raise UnreadableImageError(str(hit.path), "it has changed since it was indexed")
         name = hit.path.relative_to(self._folder).as_posix()
-        explorer = ExplorerAgent(setup, photo, name, hit.boxes or [Box(0, 0, *hit.size)])
+        explorer = ExplorerAgent(setup, photo, name, hit.boxes or [Box(0, 0, *hit.size)], hit.path in self._listed)
         await explorer.live(clock, key, self._trace, self._turns)
         self._fixations += len(explorer.fixations)
         return explorer.finds

@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +16,23 @@ from foveate.agents.search.cut_off import cut_off, lowest_cut_off
 from foveate.agents.search.query import Query
 from foveate.agents.search.search import Limits
 from foveate.collection.blocking import off_loop, with_quiet_blas
-from foveate.collection.searching.examples import Examples, QueryLike
+from foveate.collection.searching.boxing import SearchBoxing
+from foveate.collection.searching.examples import Examples
 from foveate.collection.searching.listing import Copies, Listing
 from foveate.collection.searching.options import SearchOptions
 from foveate.collection.searching.refining import Refinement
+from foveate.collection.surveying import Surveys
 from foveate.core.boxes import BoxLike
 from foveate.core.cores import cores
 from foveate.core.logs import log
-from foveate.core.model import Model
+from foveate.core.model import offers
 from foveate.core.options import checked_options
 from foveate.core.results import Moment, SearchResult, Stats
 from foveate.core.words import checked_words
 from foveate.formats.saving import write_trace
+from foveate.imaging.example import QueryLike
 from foveate.plugins.registry import explorer_and_recogniser, require, resolve
+from foveate.store.groups import Groups
 from foveate.store.stages import Stages
 
 STREAM_EVERY_MS = 80
@@ -42,17 +47,18 @@ class SearchRun:
         self,
         folder: Path,
         stages: Stages,
-        model: Model,
+        surveys: Surveys,
         threads: int | None,
         query: QueryLike,
         box: BoxLike | None,
         given: Mapping[str, Any],
     ) -> None:
-        self._folder, self._stages, self._model, self._threads = folder, stages, model, threads
+        self._folder, self._stages, self._surveys, self._threads = folder, stages, surveys, threads
+        self._model = model = stages.last.model
         self._options = options = checked_options(SearchOptions, given, "search")
         self._coordinator, self._emission = (resolve(kind, options[kind]) for kind in ("coordinator", "emission"))
         self._explorer, self._recogniser = explorer_and_recogniser(
-            options["explorer"], options["recogniser"], "keypoints"
+            options["explorer"], options["recogniser"], "instances"
         )
         for plugin in (
             self._coordinator,
@@ -98,7 +104,9 @@ class SearchRun:
             if least is None:
                 least = cut_off(query, self._model, *self._listing.others(coordinator), len(population))
             heard = _result(coordinator, candidates, least)
-            async with aclosing(refinement.run(self._explorers(query), candidates, heard.stats.virtual_ms)) as reports:
+            async with aclosing(
+                refinement.run(self._explorers(query, groups), candidates, heard.stats.virtual_ms)
+            ) as reports:
                 async for _ in reports:
                     if streaming:
                         yield self._cut(refinement.applied(heard))
@@ -129,9 +137,17 @@ class SearchRun:
         top = options["top"] and max(options["top"], depth) + spare
         return Limits(top, floor, options["deadline_ms"], options["seed"], depth and depth + spare)
 
-    def _explorers(self, query: Query) -> ExplorerSetup:
+    def _explorers(self, query: Query, groups: Groups) -> ExplorerSetup:
         samples = [Sample(shown.photo, shown.region) for shown in self._examples.like]
         target = Target(samples, not query.boxed, query.likeness if query.boxed else None, self._examples.text)
+        # A recogniser that does not ask for instances is spared their cost.
+        if (
+            query.boxed
+            and "grid" in offers(self._model)
+            and getattr(self._recogniser, "takes_instances", self._recogniser is None)
+        ):
+            surveyor = partial(self._surveys.of, groups=groups, whitening=query.whitening)
+            target.boxing = SearchBoxing(surveyor, query, self._examples.like)
         seed = self._options["seed"]
         return ExplorerSetup(self._explorer, self._recogniser, self._model, target, seed=seed, threads=1, refining=True)
 

@@ -42,8 +42,8 @@ class Builder:
     def layer(self, name: str) -> tuple[Array, Array]:
         return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
 
-    def norm(self, x: str, name: str) -> str:
-        return self.node("LayerNormalization", x, *self.layer(name), epsilon=1e-6)
+    def norm(self, x: str, name: str, epsilon: float = 1e-6) -> str:
+        return self.node("LayerNormalization", x, *self.layer(name), epsilon=epsilon)
 
     def activated(self, x: str, names: BlockNames) -> str:
         return self.node(names.activation, x, domain=FUSED)

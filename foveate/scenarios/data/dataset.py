@@ -12,15 +12,16 @@ from foveate.core.boxes import Box, Size, checked_box
 from foveate.core.errors import InputError, unknown
 from foveate.core.words import checked_words
 from foveate.demo.composing import compose_demo
+from foveate.formats.labels.annotations import Images
 from foveate.formats.spelling import folded
-from foveate.formats.tables import read_table
+from foveate.formats.tables import read_json, read_table
 from foveate.imaging.pictures import open_picture
 from foveate.imaging.unreadable import UnreadableImageError
 from foveate.imaging.walking import image_files
 from foveate.plugins.registry import resolve
 from foveate.scenarios.data import truth as truths
 from foveate.scenarios.data.displays import CUE, compose_displays
-from foveate.scenarios.data.truth import Images, Truth
+from foveate.scenarios.data.truth import Truth
 from foveate.scenarios.spec.plan import Plan
 from foveate.scenarios.spec.schema import DemoSource, DisplaysSource, QueryEntry, TrialEntry, validated
 from foveate.scenarios.spec.yaml_file import Document
@@ -41,8 +42,12 @@ class Case(NamedTuple):
     group: str | None = None
     text: str | None = None
     """A query's words. With no example, `image` is empty."""
+    examples: tuple[tuple[str, Box], ...] = ()
+    """A concept's, in order. `image` and `box` are the first."""
 
     def __str__(self) -> str:
+        if self.examples:
+            return self.label
         if self.text:
             return f"“{self.text}” {self._replace(text=None)}".strip()
         return self.image + (f" for {self.source}" if self.source else "") + (f" [{self.box}]" if self.box else "")
@@ -57,7 +62,7 @@ class Dataset:
     """What was left out, and why."""
 
     def files(self) -> list[str]:
-        named = (name for case in self.cases for name in (case.image, case.source) if name)
+        named = (name for case in self.cases for name in (case.image, case.source, *dict(case.examples)) if name)
         return list(dict.fromkeys([*self.images.names, *named]))
 
     def digest(self) -> str:
@@ -79,6 +84,8 @@ def load_dataset(plan: Plan) -> Dataset:
     reader = _CaseReader(plan, data)
     if scenario.task == "search":
         data.cases = reader.queries()
+    elif scenario.task == "label":
+        data.cases = concepts(plan, reader.queries(), data)
     elif scenario.task == "explore":
         data.cases = reader.trials()
     else:
@@ -86,6 +93,23 @@ def load_dataset(plan: Plan) -> Dataset:
     if not data.cases:
         raise plan.document.mistake([], f"there is nothing to score. {' '.join(data.notes[:1])}")
     return data
+
+
+def concepts(plan: Plan, queries: list[Case], data: Dataset) -> list[Case]:
+    """A case for each label, with as many examples as any configuration uses. Their images are never scored."""
+    most = max(each.options["examples"] for each in plan.configurations)
+    shown: dict[str, list[tuple[str, Box]]] = {}
+    for query in queries:
+        if not query.box:
+            raise plan.document.mistake(["queries"], f"the task label needs examples with boxes, and {query} has none")
+        shown.setdefault(query.label, []).append((query.image, query.box))
+    cases = [Case(own[0][0], box=own[0][1], label=label, examples=tuple(own[:most])) for label, own in shown.items()]
+    for case in cases:
+        if not any(boxes for name, boxes in data.truth.labelled[case.label].items() if name not in dict(case.examples)):
+            data.notes.append(f"{case.label} is not scored: all its boxes are in its examples' images")
+        elif len(case.examples) < most:
+            data.notes.append(f"{case.label} has only {len(case.examples)} of the {most} examples")
+    return cases if sum("is not scored: all its" in note for note in data.notes) < len(cases) else []
 
 
 def _images(plan: Plan) -> Dataset:
@@ -141,7 +165,7 @@ class _CaseReader:
     def queries(self) -> list[Case]:
         document, given = self._plan.document, self._plan.scenario.queries
         if not self._labelled:
-            raise document.mistake(["truth"], "a search needs `truth`: a labels CSV, COCO JSON, or `folders`")
+            raise document.mistake(["truth"], "this task needs `truth`: a labels CSV, COCO JSON, or `folders`")
         cases = []
         if given == "all":
             for label, files in self._labelled.items():
@@ -189,7 +213,7 @@ class _CaseReader:
         if isinstance(given, str):
             with _blamed(document, "trials"):
                 file = self._plan.path(given)
-                given, beside = truths.read_json(file), file.parent
+                given, beside = read_json(file), file.parent
         if not isinstance(given, list):
             raise document.mistake(key, "trials must be a list")
         cases = []

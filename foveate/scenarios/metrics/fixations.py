@@ -16,7 +16,7 @@ from foveate.core.boxes import Box, Size
 from foveate.core.model import stages_of
 from foveate.imaging.pictures import open_picture
 from foveate.plugins.registry import resolve
-from foveate.scenarios.metrics.records import Record, Task, average_precision
+from foveate.scenarios.metrics.records import Record, Task, average_precision, claim
 
 FOUND_OVERLAP = 0.3
 SCORE_BINS = np.linspace(0, 1, 21)
@@ -33,12 +33,8 @@ def run_trial(folder: Path, task: Task) -> Record:
     record = Record(trace=[event.as_dict() | {"image": case.image} for event in found.trace])
     pointed = found.target if case.source == case.image else None
     finds = [find for find in found.hits if not pointed or find.box.overlap(pointed) < FOUND_OVERLAP]
-    missing, correct = list(targets), []
-    for find in finds:
-        nearest = max(missing, key=find.box.overlap, default=None)
-        correct.append(nearest is not None and find.box.overlap(nearest) >= FOUND_OVERLAP)
-        if nearest and correct[-1]:
-            missing.remove(nearest)
+    missing = list(targets)
+    correct = [claim(find.box, missing, FOUND_OVERLAP) for find in finds]
     if case.source and targets:
         record.add("ap", average_precision(correct, len(targets)))
         best = max(map(finds[0].box.overlap, targets)) if finds else 0

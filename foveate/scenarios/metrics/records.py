@@ -11,6 +11,8 @@ from foveate.scenarios.data.dataset import Case
 @dataclass(frozen=True)
 class Task:
     kind: str
+    run: str
+    """The key of its configuration, seed and data."""
     case: Case
     options: dict[str, Any]
     identities: dict[str, Any]
@@ -23,6 +25,8 @@ class Task:
     small: set[str]
     """The relevant images in which the thing is small."""
     gazes: list[list[tuple[float, float]]]
+    concepts: list[Case]
+    """In labelling, all the cases, since concepts compete."""
 
 
 @dataclass
@@ -43,6 +47,15 @@ class Record:
     def add(self, metric: str, value: float) -> None:
         total, count = self.metrics.get(metric, (0.0, 0))
         self.metrics[metric] = total + float(value), count + 1
+
+
+def claim(box: Box, missing: list[Box], least: float) -> bool:
+    """Whether the box fits one of the true boxes that are still missing, which is then found."""
+    nearest = max(missing, key=box.overlap, default=None)
+    if nearest is None or box.overlap(nearest) < least:
+        return False
+    missing.remove(nearest)
+    return True
 
 
 def average_precision(correct: Sequence[bool], relevant: int) -> float:

@@ -54,6 +54,7 @@ def draw_figures(
         warnings.filterwarnings("ignore", "Glyph")  # The reader's own fonts draw the text.
         figures = [
             *_comparison(configurations, headline),
+            *_by_examples(configurations),
             *_step_curves(configurations),
             *_roc(configurations, tallies),
             *_scores(configurations, tallies),
@@ -76,6 +77,30 @@ def _comparison(configurations: list[Any], metric: str) -> Figures:
     axes.set_yticks(range(len(shown)), [_label(each["label"]) for each in shown])
     axes.set_ylim(len(shown) - 0.5, -0.5)
     yield "comparison", f"{metric}, with 95% intervals", figure
+
+
+def _by_examples(configurations: list[Any]) -> Figures:
+    """A line for each setting of whatever else is swept."""
+    series: dict[str, list[tuple[float, ...]]] = {}
+    for each in (each for each in configurations if "examples" in each["swept"]):
+        others = ", ".join(f"{key}={value}" for key, value in each["swept"].items() if key != "examples")
+        series.setdefault(others, []).append((int(each["swept"]["examples"]), *each["metrics"]["ap50"].values()))
+    if series:
+        figure, axes = _canvas("examples for each concept", "average precision at IoU 0.5")
+        lines = [_band(axes, sorted(points)) for points in series.values()]
+        axes.set_ylim(0, 1.02)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        if len(series) > 1:
+            _legend(figure, lines, list(series))
+        yield "examples", "Boxes found against examples given, with 95% intervals", figure
+
+
+def _band(axes: Axes, points: Sequence[Sequence[float]]) -> Any:
+    """Each point is x, and an estimate's mean, low and high."""
+    x, mean, low, high = np.array(points).reshape(-1, 4).T
+    (line,) = axes.plot(x, mean, marker="o", markersize=3)
+    axes.fill_between(x, low, high, color=line.get_color(), alpha=0.12, linewidth=0)
+    return line
 
 
 def _step_curves(configurations: list[Any]) -> Figures:
@@ -141,9 +166,7 @@ def _by_group(configurations: list[Any]) -> Figures:
             lines = []
             for each in configurations:
                 points = [(x, *each["groups"][g][metric].values()) for x, g in groups if metric in each["groups"][g]]
-                x, mean, low, high = np.array(points).reshape(-1, 4).T
-                lines += axes.plot(x, mean, marker="o", markersize=3)
-                axes.fill_between(x, low, high, color=lines[-1].get_color(), alpha=0.12, linewidth=0)
+                lines.append(_band(axes, points))
             axes.set(xlabel=_label(panel), ylabel=metric.replace("_", " "))
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
             axes.label_outer()

@@ -17,7 +17,7 @@ from foveate.scenarios.report.summary import summarise, tally
 from foveate.scenarios.run.journal import Journal
 from foveate.scenarios.run.study import Run, Study
 from foveate.scenarios.spec.plan import Plan, anchored, describe
-from foveate.scenarios.spec.schema import USED_BY
+from foveate.scenarios.spec.schema import CASE_KEYS, USED_BY
 
 
 def write_outputs(study: Study, journal: Journal) -> dict[str, Any]:
@@ -39,7 +39,10 @@ def write_outputs(study: Study, journal: Journal) -> dict[str, Any]:
     def records() -> Iterator[tuple[list[Any], Record]]:
         for run in study.all_runs():
             for place, record in enumerate(journal.records(run.key)):
-                yield [run.configuration.label, run.seed, place + 1, cases[place].image or cases[place].text], record
+                yield (
+                    [run.configuration.label, run.seed, place + 1, cases[place].image or cases[place].text or ""],
+                    record,
+                )
 
     def table(name: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         columns = ["configuration", "seed", "case", "file", *header]
@@ -101,7 +104,7 @@ def _trec_run(journal: Journal, run: Run, tag: str) -> Iterator[str]:
 def _resolved(plan: Plan) -> dict[str, Any]:
     """The scenario with its defaults, overrides and absolute paths, ready to run again."""
     scenario = plan.scenario
-    own = {"search": ("queries", "k"), "explore": ("trials",), "scanpath": ()}[scenario.task]
+    own = CASE_KEYS[scenario.task]
     keys = ("task", "images", "truth", *own, *USED_BY[scenario.task], "seeds", "sweep", "timeout_s")
     data = {"name": plan.name} | {key: getattr(scenario, key) for key in keys}
     for key, words in {"images": SOURCES, "truth": ["folders"], "queries": ["all", "words"], "trials": []}.items():

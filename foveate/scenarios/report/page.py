@@ -15,7 +15,7 @@ from foveate.scenarios.report.summary import Tally
 from foveate.scenarios.run.journal import Journal
 from foveate.scenarios.run.study import Study
 
-HEADLINES = ("map", "ap", "auc", "sequence", "first_on_target", "fixations", "foas")
+HEADLINES = ("map", "ap50", "ap", "auc", "sequence", "first_on_target", "fixations", "foas")
 FIXATIONS_SHOWN = 20
 EXTREMES, HITS_SHOWN, PATH_SHOWN, THUMBNAIL = 3, 5, 10, 300
 
@@ -74,9 +74,11 @@ def write_report(study: Study, journal: Journal, tallies: list[Tally], summary: 
 def _pictures(study: Study, case: Case, record: Record) -> list[tuple[dict[str, Any], str, bool | None]]:
     """Each picture of a case, with its caption, and whether it is right."""
     folder, own_box = study.data.images.folder, [case.box] if case.box else []
-    if study.scenario.task == "search":
+    if study.scenario.task in ("search", "label"):
         truth = study.data.truth.labelled[case.label]
-        shown: list[tuple[str, Any, str, bool | None]] = [(case.image, own_box, "query", None)] if case.image else []
+        shown: list[tuple[str, Any, str, bool | None]] = (
+            [(case.image, own_box, "example" if case.examples else "query", None)] if case.image else []
+        )
         shown += [
             (name, [box] if box else [], f"{score:.3f}", right) for name, score, box, right in record.hits[:HITS_SHOWN]
         ]

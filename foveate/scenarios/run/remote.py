@@ -90,7 +90,7 @@ def _copy(name: str, parcels: list[Any]) -> Path:
 def _perform_there(name: str, parcels: list[Any], outside: dict[str, str], task: Task) -> Record:
     copy = _copy(name, parcels)
     site = Site(copy / "images", copy / "index", 1)
-    if task.kind == "search" and (key := (name, identity("model", task.options["model"]))) not in _updated:
+    if task.kind in ("search", "label") and (key := (name, identity("model", task.options["model"]))) not in _updated:
         # Every encoding is in the catalogue already, so this only hashes the files and fits the groups.
         with Collection(site.folder, site.index, task.options["model"], 1) as photos:
             photos.update(refit=True)
@@ -98,7 +98,11 @@ def _perform_there(name: str, parcels: list[Any], outside: dict[str, str], task:
     moved = {
         part: str(copy / outside[file]) for part in ("image", "source") if (file := getattr(task.case, part)) in outside
     }
-    return perform(site, replace(task, case=task.case._replace(**moved)))  # type: ignore[arg-type]
+    concepts = [
+        case._replace(examples=tuple((str(copy / outside[f]) if f in outside else f, box) for f, box in case.examples))
+        for case in task.concepts
+    ]
+    return perform(site, replace(task, case=task.case._replace(**moved), concepts=concepts))  # type: ignore[arg-type]
 
 
 def _remove(name: str) -> None:

@@ -52,15 +52,19 @@ class Study:
 
     def task(self, run: Run, place: int) -> Task:
         case, truth, kind = self.data.cases[place], self.data.truth, self.scenario.task
-        labelled = truth.labelled[case.label] if kind == "search" else {}
+        labelled = truth.labelled[case.label] if kind in ("search", "label") else {}
         relevant = {name: boxes for name, boxes in labelled.items() if name != case.image}
         small = {
             name
             for name, boxes in relevant.items()
-            if (case.box or case.text) and boxes and max(box.area for box in boxes) < SMALL * self._area(name)
+            if kind == "search"
+            and (case.box or case.text)
+            and boxes
+            and max(box.area for box in boxes) < SMALL * self._area(name)
         }
         return Task(
             kind=kind,
+            run=run.key,
             case=case,
             options=run.configuration.options,
             identities=run.configuration.identities,
@@ -71,6 +75,7 @@ class Study:
             relevant=relevant,
             small=small,
             gazes=truth.gazes.get(case.image, []),
+            concepts=self.data.cases if kind == "label" else [],
         )
 
 

@@ -9,9 +9,11 @@ from typing import Any
 from foveate.collection.collection import Collection
 from foveate.core.cores import using_cores
 from foveate.core.errors import FoveateError, PolicyError
+from foveate.core.labels import Labels
 from foveate.plugins.identity import identity
 from foveate.plugins.registry import METHODS, Kind, resolve
 from foveate.scenarios.metrics.fixations import run_trial, run_viewing
+from foveate.scenarios.metrics.labels import run_labelling, score_concept
 from foveate.scenarios.metrics.ranking import run_query
 from foveate.scenarios.metrics.records import Record, Task
 
@@ -26,6 +28,7 @@ class Site:
 
 
 _open: dict[tuple[Site, str], Collection] = {}
+_labelled: dict[tuple[Site, str], Labels] = {}
 
 
 def perform(site: Site, task: Task) -> Record:
@@ -34,6 +37,8 @@ def perform(site: Site, task: Task) -> Record:
     with using_cores(site.threads):
         if task.kind == "search":
             record = run_query(_collection(site, task.options["model"]), task)
+        elif task.kind == "label":
+            record = score_concept(_labels(site, task), task)
         else:
             record = (run_trial if task.kind == "explore" else run_viewing)(site.folder, task)
     record.wall_ms = round(1000 * (time.perf_counter() - started), 2)
@@ -59,6 +64,14 @@ def _unedited(kind: Kind, task: Task) -> Any:
     if identity(kind, plugin) != task.identities[kind]:
         raise edited
     return plugin
+
+
+def _labels(site: Site, task: Task) -> Labels:
+    """One labelling answers all the cases of a run, which arrive one after another."""
+    if (key := (site, task.run)) not in _labelled:
+        _labelled.clear()
+        _labelled[key] = run_labelling(_collection(site, task.options["model"]), task)
+    return _labelled[key]
 
 
 def _collection(site: Site, spec: object) -> Collection:

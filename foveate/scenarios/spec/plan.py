@@ -12,7 +12,7 @@ from foveate.core.errors import FoveateError, InputError, unknown
 from foveate.core.places import full_path
 from foveate.plugins.identity import identity
 from foveate.plugins.registry import METHODS, Kind, explorer_and_recogniser, require, resolve
-from foveate.scenarios.spec.schema import USED_BY, Options, Scenario, validated
+from foveate.scenarios.spec.schema import CASE_KEYS, USED_BY, Options, Scenario, validated
 from foveate.scenarios.spec.yaml_file import Document, Key, parse_yaml, read_yaml
 
 MOST_RUNS = 2000
@@ -59,7 +59,7 @@ def make_plan(source: str | os.PathLike[str] | Mapping[str, Any], overrides: Map
             _override(document, key, value)
     scenario = validated(Scenario, document.data, document)
     used = USED_BY[scenario.task]
-    foreign = {"search": ["trials"], "explore": ["queries", "k"], "scanpath": ["queries", "trials", "k"]}[scenario.task]
+    foreign = {key for keys in CASE_KEYS.values() for key in keys} - set(CASE_KEYS[scenario.task])
     for key in sorted(scenario.model_fields_set & {*foreign, *(Options.model_fields.keys() - used)}):
         raise document.mistake([key], f"`{key}` has no meaning in the task {scenario.task}")
     if len(set(scenario.seeds)) < len(scenario.seeds):
@@ -107,7 +107,7 @@ def _configure(scenario: Scenario, choice: dict[str, int], document: Document, f
         try:
             if key == "recogniser":
                 # Parameters without a name go to the task's usual one, and none at all leaves the choice open.
-                usual = "layout" if scenario.task == "explore" else "keypoints"
+                usual = "layout" if scenario.task == "explore" else "instances"
                 data[key] = {"name": usual} | data[key] if isinstance(data[key], dict) else data[key]
                 data[key] = data[key] and anchored(data[key], folder)
                 plugins[key] = explorer_and_recogniser(plugins["explorer"], data[key], usual)[1]

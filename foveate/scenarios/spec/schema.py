@@ -7,10 +7,11 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from foveate.core.errors import unknown
 from foveate.core.parameters import Count, NonNegative, Positive
+from foveate.imaging.example import MOST_EXAMPLES
 from foveate.plugins.registry import DEFAULTS
 from foveate.scenarios.spec.yaml_file import Document, Key
 
-Task = Literal["search", "explore", "scanpath"]
+Task = Literal["search", "explore", "scanpath", "label"]
 Natural = Annotated[int, Field(ge=0)]
 M = TypeVar("M", bound=BaseModel)
 
@@ -100,7 +101,7 @@ class Options(Strict):
     explorer: Plugin = DEFAULTS["explorer"]
     """As `model`."""
     recogniser: Plugin = None
-    """As `model`. By default the explorer's own, or else `layout` to explore and `keypoints` to refine."""
+    """As `model`. By default the explorer's own, or else `layout` to explore and `instances` to refine."""
     top: Count | Literal["all"] = 100
     """Hits or finds to score, the query's own aside. ROC curves are complete only with `all`."""
     refine: Natural = 0
@@ -109,6 +110,8 @@ class Options(Strict):
     """Stop each search at this virtual time."""
     budget: Count | None = None
     """The most fixations in a trial."""
+    examples: Annotated[int, Field(ge=1, le=MOST_EXAMPLES)] = 5
+    """For `label`: how many of its queries each concept is given."""
 
 
 class Scenario(Options):
@@ -137,13 +140,20 @@ class Scenario(Options):
     sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
     """Keys such as `coordinator` or `model.fovea`, each with its values. Every combination runs."""
     timeout_s: Positive = 300
-    """A query or trial that takes longer is taken never to finish."""
+    """A query or trial that takes longer is taken never to finish. A labelling has this long for each image."""
 
 
 USED_BY: Mapping[Task, Sequence[str]] = {
     "search": ("model", "coordinator", "emission", "explorer", "recogniser", "top", "refine", "deadline_ms"),
     "explore": ("model", "explorer", "recogniser", "top", "budget"),
     "scanpath": ("model", "emission"),
+    "label": ("model", "coordinator", "emission", "explorer", "examples"),
+}
+CASE_KEYS: Mapping[Task, Sequence[str]] = {
+    "search": ("queries", "k"),
+    "explore": ("trials",),
+    "scanpath": (),
+    "label": ("queries",),
 }
 
 

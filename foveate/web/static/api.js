@@ -12,6 +12,15 @@ async function request(path, body, signal) {
 
 export const json = async (path, body, signal) => (await request(path, body, signal)).json();
 
+/** Unlike a plain link, it can say why it failed. */
+export async function download(path) {
+  const response = await request(path);
+  const href = URL.createObjectURL(await response.blob());
+  const name = response.headers.get("Content-Disposition").match(/filename="(.*)"/)[1];
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
 export async function* lines(path, body, signal) {
   const reader = (await request(path, body, signal)).body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";

@@ -21,9 +21,11 @@ export const rectangle = ([x, y, width, height], kind) => svg("rect", { x, y, wi
 export const outlines = (boxes, rough = false) =>
   boxes.flatMap((box) => [rectangle(box, "under"), rectangle(box, rough ? "box rough" : "box")]);
 
+export const imageAddress = (id, size) => `/api/images/${id}/${size}`;
+
 /** An image under an overlay whose units are pixels of the upright, full-size picture. */
-export function picture(id, [width, height], size, shapes = []) {
-  const image = html("img", { loading: "lazy", src: `/api/images/${id}/${size}`, alt: "" });
+export function picture(src, [width, height], shapes = []) {
+  const image = html("img", { loading: "lazy", src, alt: "" });
   const overlay = svg("svg", { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none" }, shapes);
   const frame = html("div", { class: "picture" }, image, overlay);
   frame.style.setProperty("--aspect", width / height);

@@ -1,7 +1,7 @@
 // Why an image ranks where it does, drawn from the search's trace.
 
 import { json } from "./api.js";
-import { $, counted, html, outlines, picture, rectangle, sentence, svg } from "./dom.js";
+import { $, counted, html, imageAddress, outlines, picture, rectangle, sentence, svg } from "./dom.js";
 import { askOf, place } from "./place.js";
 
 const LEGEND = "Dots are tokens, numbered in the order they fired. The greener and larger, the closer to the query.";
@@ -62,15 +62,15 @@ function story(id, ask, { rank, hit, stats, query, image }) {
     svg("polyline", { points: saccades.join(" ") }),
     ...saccades.flatMap((point, index) => dot(image.size, point, index + 1, "#3ddcff", 1)),
   ];
-  const view = (title, ...shown) => html("div", {}, html("h2", {}, title), picture(...shown));
+  const view = (title, shown, ...rest) => html("div", {}, html("h2", {}, title), picture(imageAddress(shown, "view"), ...rest));
   return [
     html("p", {}, html("strong", { class: "outcome" }, outcome), ` ${life} ${cost}`),
     html("div", { class: "views" },
       queryId
-        ? view(box || ask.text ? "The query: one token, for the thing" : "The query's scanpath", queryId, query.size, "view", queryShapes)
+        ? view(box || ask.text ? "The query: one token, for the thing" : "The query's scanpath", queryId, query.size, queryShapes)
         : html("div", {}, html("h2", {}, "The query: one token, for the words"), html("p", {}, `“${ask.text}”`)),
-      view("This image's scanpath", id, image.size, "view", scanpath(image, emitted)),
-      view(fixations.length ? "The explorer's saccades and finds" : "No explorer came here", id, image.size, "view", eye)),
+      view("This image's scanpath", id, image.size, scanpath(image, emitted)),
+      view(fixations.length ? "The explorer's saccades and finds" : "No explorer came here", id, image.size, eye)),
     timeline(asked, emitted, delays, fixations),
   ];
 }

@@ -1,7 +1,7 @@
 // The folder's grid. Only the tiles in view exist, so its size does not matter.
 
 import { json } from "./api.js";
-import { $, gridStep, html } from "./dom.js";
+import { $, gridStep, html, imageAddress } from "./dom.js";
 import { startFrom } from "./place.js";
 
 const PAGE = 200;
@@ -66,7 +66,7 @@ async function fill(tile, index) {
     // A click with no pointer behind it came from the keyboard, which goes on at the picture.
     if (!event.detail) $("stage").focus();
   };
-  tile.replaceChildren(html("img", { src: `/api/images/${image.id}/thumb`, alt: image.name, draggable: false }));
+  tile.replaceChildren(html("img", { src: imageAddress(image.id, "thumb"), alt: image.name, draggable: false }));
 }
 
 function move(event, index) {

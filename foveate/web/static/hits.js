@@ -1,7 +1,7 @@
 // The streamed hits, and the marks that the user puts on them.
 
 import { describe } from "./api.js";
-import { $, gridStep, html, outlines, picture } from "./dom.js";
+import { $, gridStep, html, imageAddress, outlines, picture } from "./dom.js";
 import { go, place } from "./place.js";
 
 const cards = new Map();
@@ -22,7 +22,7 @@ function makeCard({ id, name, size }) {
     "article",
     { class: "hit" },
     html("button", { class: "open", "aria-label": `Open ${name}`, onclick: () => go({ open: id, explain: false }) },
-      picture(id, size, "thumb"), html("span", { class: "tag" })),
+      picture(imageAddress(id, "thumb"), size), html("span", { class: "tag" })),
     html("div", { class: "caption" }, html("span", { class: "name", title: name }, name), html("span", { class: "score quiet" })),
     html("div", { class: "row" },
       html("button", { class: "more", onclick: () => mark("like", card.hit) }, "More like this"),
@@ -53,7 +53,7 @@ export function showMarks({ like, unlike }) {
   const chip = (kind, pick) => {
     const button = html("button", { title: "Remove this mark", "aria-label": "Remove this mark", onclick: () => mark(kind, pick) });
     describe(pick.id).then(
-      ({ size }) => button.append(picture(pick.id, size, "thumb", outlines(pick.box ? [pick.box] : []))),
+      ({ size }) => button.append(picture(imageAddress(pick.id, "thumb"), size, outlines(pick.box ? [pick.box] : []))),
       () => button.append("gone"),
     );
     return button;

@@ -4,10 +4,12 @@ import { json, lines } from "./api.js";
 import { $, counted, html, notify, sentence } from "./dom.js";
 import { showFolder } from "./folder.js";
 import { showHits, showMarks } from "./hits.js";
+import { showLabels } from "./labels.js";
 import { askOf, go, place, startFrom, startFromWords } from "./place.js";
 import { showQuery } from "./stage.js";
 import { showViewer } from "./viewer.js";
 
+const PANES = { folder: "folder", hits: "hits", labels: "review" };
 let server = null;
 let search = { ask: null, hits: [] };
 
@@ -72,11 +74,15 @@ function folderStatus() {
 function render() {
   const now = place();
   const onHits = now.tab === "hits";
-  $("tab-hits").ariaPressed = $("folder").hidden = onHits;
-  $("tab-folder").ariaPressed = $("hits").hidden = $("hit-tools").hidden = !onHits;
-  $("skipped").hidden = onHits || !server?.skippedCount;
+  for (const [tab, pane] of Object.entries(PANES)) {
+    $(`tab-${tab}`).ariaPressed = tab === now.tab;
+    $(pane).hidden = tab !== now.tab;
+  }
+  $("hit-tools").hidden = !onHits;
+  $("naming").hidden = !now.searched;
+  $("skipped").hidden = now.tab !== "folder" || !server?.skippedCount;
   $("top").value = now.top ?? "all";
-  $("status").textContent = onHits ? hitStatus() : folderStatus();
+  if (now.tab !== "labels") $("status").textContent = onHits ? hitStatus() : folderStatus();
   $("hits").ariaBusy = Boolean(search.ask && !search.finished && !search.error);
   for (const form of ["csv", "json"]) {
     if (search.finished) $(`export-${form}`).href = `/api/results/${search.finished}/${form}`;
@@ -87,6 +93,7 @@ function render() {
   if (!$("cut-off").matches(":active")) $("cut-off").value = cutOff();
   $("cut-off-value").textContent = cutOff().toFixed(2);
   showHits(search.hits, search.finished || search.stats?.fixations ? cutOff() : 0);
+  showLabels(now);
   showViewer(search.hits, server?.policies);
 }
 
@@ -137,8 +144,7 @@ async function upload(file) {
   }
 }
 
-$("tab-folder").addEventListener("click", () => go({ tab: "folder" }));
-$("tab-hits").addEventListener("click", () => go({ tab: "hits" }));
+for (const tab in PANES) $(`tab-${tab}`).addEventListener("click", () => go({ tab }));
 $("top").addEventListener("change", () => go({ top: Number($("top").value) || null }));
 $("cut-off").addEventListener("input", () => ($("cut-off-value").textContent = $("cut-off").valueAsNumber.toFixed(2)));
 $("cut-off").addEventListener("change", () => go({ cutOff: $("cut-off").valueAsNumber }, { replace: true }));

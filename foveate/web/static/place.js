@@ -3,6 +3,7 @@
 // The query is `text`, a `picture`, or both. `like` and `unlike` are the marks on its hits.
 const START = {
   tab: "folder", text: "", picture: null, like: [], unlike: [], searched: false, top: 24, cutOff: null, open: null, explain: false,
+  concept: null, show: "open",
 };
 const AFRESH = { like: [], unlike: [], cutOff: null, open: null, explain: false };
 

@@ -1,6 +1,6 @@
 // One hit, large.
 
-import { $, outlines, picture } from "./dom.js";
+import { $, imageAddress, outlines, picture } from "./dom.js";
 import { showExplanation } from "./explain.js";
 import { go, place, startFrom } from "./place.js";
 
@@ -14,11 +14,11 @@ export function showViewer(latest, policies) {
   hit = hits.find((each) => each.id === now.open) ?? (before?.id === now.open ? before : null);
   if (!hit) return $("viewer").open && $("viewer").close();
   if (!$("viewer").open) $("viewer").showModal();
-  if (before?.id !== hit.id) $("viewer-picture").replaceChildren(picture(hit.id, hit.size, "view"));
+  if (before?.id !== hit.id) $("viewer-picture").replaceChildren(picture(imageAddress(hit.id, "view"), hit.size));
   $("viewer-picture").querySelector("svg").replaceChildren(...outlines(hit.boxes, !hit.refined));
   $("viewer-name").textContent = hit.name;
   $("copy").textContent = "Copy path";
-  $("full").href = `/api/images/${hit.id}/full`;
+  $("full").href = imageAddress(hit.id, "full");
   $("why").ariaPressed = $("viewer-picture").hidden = now.explain;
   $("explain").hidden = !now.explain;
   if (now.explain && policies) showExplanation(hit.id, policies);

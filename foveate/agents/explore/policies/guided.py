@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
+from foveate.agents.explore.finds import merged
 from foveate.agents.explore.lattices import Fit, peaks, score_maps
 from foveate.agents.explore.target import Target
 from foveate.agents.explore.templates import FIELD_SPAN, LEAST_SPAN, UNEXPECTED, Templates, expected_boxes
@@ -57,6 +58,7 @@ class Guided(Templates):
                 for hint in view.hints[: self.hints]
                 if not any(f.verified and f.box.holds(*hint.centre) for f in view.finds)
             )
+            yield from _unseen_instances(view)
         else:
             yield from view.hints
             if view.target.samples and (view.target.text or not _found(view)):
@@ -127,6 +129,12 @@ class Guided(Templates):
 
 def _found(view: View) -> bool:
     return any(find.accepted for find in view.finds)
+
+
+def _unseen_instances(view: View) -> Iterator[Box]:
+    for instance in view.instances:
+        if merged(view.finds, instance) is not view.finds:
+            yield instance.box
 
 
 def _tiles(view: View, side: float, promising: list[Fit]) -> list[tuple[float, float]]:

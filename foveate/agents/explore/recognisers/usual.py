@@ -2,16 +2,16 @@
 
 from foveate.agents.explore.finds import Find
 from foveate.agents.explore.fovea import Fovea
-from foveate.agents.explore.recognisers.keypoints import Keypoints
+from foveate.agents.explore.recognisers.instances import Instances
 from foveate.agents.explore.recognisers.layout import Layout
 from foveate.agents.explore.recognisers.words import Words
 from foveate.agents.explore.view import View
 
-_IN_A_HIT, _BY_NAME, _BY_EXAMPLE = Keypoints(), Words(), Layout()
+_IN_A_HIT, _BY_NAME, _BY_EXAMPLE = Instances(), Words(), Layout()
 
 
 def recognise(view: View, fovea: Fovea) -> list[Find]:
-    """What `keypoints` finds in a search's hit. Elsewhere it is `layout`, or `words` if there is no example."""
+    """What `instances` finds in a search's hit. Elsewhere it is `layout`, or `words` if there is no example."""
     if view.refining:
         return _IN_A_HIT.recognise(view, fovea)
     return (_BY_EXAMPLE if view.target is None or view.target.samples else _BY_NAME).recognise(view, fovea)

@@ -1,0 +1,1 @@
+"""Finding named concepts across a collection."""

@@ -1,0 +1,1 @@
+"""Keeping what the user decides of each box."""

@@ -1,0 +1,94 @@
+"""Entering concepts and datasets in a labels file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from foveate.collection.reviewing.pictures import described, kept, name_in
+from foveate.core.boxes import Box, checked_box
+from foveate.core.errors import InputError
+from foveate.core.labels import box_id, checked_name
+from foveate.core.model import Model
+from foveate.core.words import checked_words
+from foveate.formats.labels.annotations import Annotation, Annotations
+from foveate.formats.labels.records import ImageRecord, Ledger, Mark, Verdict
+from foveate.imaging.example import Concept, listed
+from foveate.imaging.pictures import ImageLike, open_picture
+
+SAME_BOX = 0.9
+
+
+class Entering:
+    """`places` says where each SHA-256 is in the collection."""
+
+    def __init__(self, ledger: Ledger, places: Mapping[str, Path], model: Model) -> None:
+        self._ledger, self._places, self._model = ledger, places, model
+        self._ids = {mark.id for _, mark in ledger.marks()}
+        self._described: dict[Path, ImageRecord] = {}
+
+    def concept(self, concept: Concept) -> int:
+        """Returns its id."""
+        made = self._ledger.new_concept(concept.name, concept.text and checked_words(concept.text, self._model))
+        if not (listed(concept.examples) or made.text):
+            raise InputError(f"the concept {made.name!r} has nothing to go on. Give it an example, or words")
+        sides: dict[Verdict, object] = {"example": concept.examples, "rejected": concept.unlike}
+        for verdict, examples in sides.items():
+            for image, box in listed(examples):  # type: ignore[arg-type]
+                checked = None if box is None else checked_box(box, open_picture(image).size)
+                self._enter(self._ledger, *self._image(image, checked), made.id, verdict)
+        return made.id
+
+    def dataset(self, read: Annotations, folder: Path, proposed: Ledger) -> None:
+        """A box that is there already is left as the user has it. Those that nobody confirmed go to `proposed`."""
+        ledger, ids = self._ledger, {}
+        for name in map(checked_name, read.classes):
+            if name in ids:
+                raise InputError(f"the dataset has two classes named {name!r}")
+            ids[name] = 0
+        used = {item.label for item in read.items if item.wanted and item.score is None}
+        for name, number in read.classes.items():
+            if not (concept := ledger.named(name)):
+                concept = ledger.new_concept(name, wished_id=number).but(paused=name not in used)
+            ledger.concepts[concept.id], ids[name] = concept, concept.id
+        for item in read.items:
+            concept = ledger.concepts[ids[item.label]]
+            if item.text:
+                ledger.concepts[concept.id] = concept.but(text=checked_words(item.text, self._model))
+            if item.image is not None:
+                self._annotation(item, folder / item.image, concept.id, proposed)
+
+    def _annotation(self, item: Annotation, path: Path, concept: int, proposed: Ledger) -> None:
+        image, box = self._image(path, item.box)
+        if item.id is not None and self._ledger.mark(image.sha256, item.id):
+            return
+        if item.score is None:
+            self._enter(self._ledger, image, box, concept, "accepted" if item.wanted else "rejected", item.id)
+        else:
+            self._enter(proposed, image, box, concept, "proposed", item.id, item.score)
+
+    def _enter(
+        self,
+        ledger: Ledger,
+        image: ImageRecord,
+        box: Box,
+        concept: int,
+        verdict: Verdict,
+        number: int | None = None,
+        score: float | None = None,
+    ) -> None:
+        held = ledger.images[image.sha256].boxes if image.sha256 in ledger.images else ()
+        others = [Box(*place) for mark in held if mark.concept == concept for place in (mark.box, mark.was) if place]
+        own = box_id(bytes.fromhex(image.sha256), str(concept), box)
+        number = number if number is not None and 0 <= number < 2**53 and number not in self._ids else own
+        if number not in self._ids and not any(box.overlap(other) > SAME_BOX for other in others):
+            self._ids.add(number)
+            whole = tuple(round(value) if value == round(value) else value for value in box)
+            ledger.put(image, Mark(id=number, concept=concept, box=whole, verdict=verdict, score=score))  # type: ignore[arg-type]
+
+    def _image(self, source: ImageLike, box: Box | None) -> tuple[ImageRecord, Box]:
+        if not (isinstance(source, Path) and (image := self._described.get(source))):
+            photo = open_picture(source)
+            if not (path := self._places.get((photo.digest or b"").hex())):
+                return kept(photo, box or Box(0, 0, *photo.size))
+            image = described(photo, name_in(self._ledger, path))
+            self._described |= {source: image} if isinstance(source, Path) else {}
+        return image, box or Box(0, 0, *image.size)

@@ -1,0 +1,130 @@
+"""Labels as a dataset that other tools read."""
+
+import io
+from collections.abc import Iterator
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image
+
+from foveate.core.errors import InputError, unknown
+from foveate.core.labels import Found, Labels, image_id
+from foveate.formats.bundles import Entry, check_bundle, write_bundle
+from foveate.formats.labels.coco import coco_box, coco_image, coco_text
+from foveate.formats.labels.table import table_text
+from foveate.formats.labels.yolo import TABLE, yolo_lines, yolo_split, yolo_stem, yolo_yaml
+from foveate.formats.saving import check_destination, save
+from foveate.imaging.pictures import Photo, read_image_file
+
+FORMS = ("coco", "yolo", "csv")
+FILE_FORMS = {".json": "coco", ".csv": "csv"}
+COMMON_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp"}
+
+
+class Pictured(NamedTuple):
+    """One photo and its boxes."""
+
+    name: str
+    boxes: list[Found]
+    portable: bool
+    """Every tool sees the pixels that we do. Tools disagree on whether to turn a photo as its tag asks."""
+
+    @property
+    def first(self) -> Found:
+        return self.boxes[0]
+
+    @property
+    def copy_name(self) -> str:
+        return self.name if self.first.path.suffix.lower() in COMMON_SUFFIXES else f"{self.name}.jpg"
+
+
+def checked_form(target: Path, form: str | None, folder: Path) -> str:
+    """Refuse an export that cannot be made, before any work."""
+    by_name = FILE_FORMS.get(target.suffix.lower())
+    if (form := form.lower() if form else by_name or "coco") not in FORMS:
+        raise InputError(unknown("format", form, FORMS))
+    if form != (by_name or form) or (form == "csv" and not by_name) or target.suffix.lower() in (".yaml", ".txt"):
+        ways = {"coco": "a folder, a .zip or a .json", "yolo": "a folder or a .zip", "csv": "a .csv"}
+        raise InputError(f"cannot export {form} to {target}. Name {ways[form]}")
+    if by_name:
+        check_destination(target)
+    else:
+        check_bundle(target, folder)
+    return form
+
+
+def export_labels(labels: Labels, target: Path, form: str | None, confirmed: bool) -> list[Path]:
+    """Returns what was written. A COCO file gets a folder of images beside it, if a photo is not portable."""
+    form, photos = checked_form(target, form, labels.folder), _pictured(labels, confirmed)
+    if form == "csv":
+        save(target, table_text([(photo.name, found) for photo in photos for found in photo.boxes], labels.classes))
+    elif target.suffix.lower() != ".json":
+        write_bundle(target, list((_yolo if form == "yolo" else _coco_folder)(photos, labels.classes)), labels.folder)
+    elif all(photo.portable for photo in photos):
+        save(target, _coco(photos, labels.classes))
+    else:
+        beside = target.with_name(f"{target.stem}-images")
+        write_bundle(beside, [(photo.copy_name, partial(_copy, photo)) for photo in photos], labels.folder)
+        save(target, _coco(photos, labels.classes))
+        return [target, beside]
+    return [target]
+
+
+def _pictured(labels: Labels, confirmed: bool) -> list[Pictured]:
+    """Identical files count once, or one picture could be both trained and tested on."""
+    kept = (found for found in labels.found if found.accepted and (found.confirmed or not confirmed))
+    photos: dict[bytes, Pictured] = {}
+    for path, own in groupby(sorted(kept, key=lambda found: (found.path, found.id)), lambda found: found.path):
+        if (boxes := list(own))[0].digest not in photos:
+            portable = path.suffix.lower() in COMMON_SUFFIXES and not _opened(boxes[0])[1].turned
+            photos[boxes[0].digest] = Pictured(path.relative_to(labels.folder).as_posix(), boxes, portable)
+    return list(photos.values())
+
+
+def _coco(photos: list[Pictured], classes: dict[str, int]) -> bytes:
+    images = [
+        coco_image(image_id(photo.first.digest), photo.copy_name, photo.first.size)
+        | {"sha256": photo.first.digest.hex()}
+        for photo in photos
+    ]
+    boxes = [
+        coco_box(found.id, image_id(found.digest), classes[found.label], found.box, found.score)
+        | {"attributes": {"confirmed": found.confirmed}}
+        for photo in photos
+        for found in photo.boxes
+    ]
+    return coco_text(images, boxes, classes)
+
+
+def _coco_folder(photos: list[Pictured], classes: dict[str, int]) -> Iterator[Entry]:
+    yield from ((f"images/default/{photo.copy_name}", partial(_copy, photo)) for photo in photos)
+    yield "annotations/instances_default.json", partial(_coco, photos, classes)
+
+
+def _yolo(photos: list[Pictured], classes: dict[str, int]) -> Iterator[Entry]:
+    named = []
+    for photo in photos:
+        place = f"{yolo_split(photo.first.digest)}/{yolo_stem(photo.first)}"
+        yield (image := f"images/{place}{Path(photo.copy_name).suffix.lower()}"), partial(_copy, photo)
+        yield f"labels/{place}.txt", partial(yolo_lines, photo.boxes, list(classes))
+        named += [(image, found) for found in photo.boxes]
+    yield TABLE, partial(table_text, named, classes)
+    yield "data.yaml", partial(yolo_yaml, list(classes), {yolo_split(photo.first.digest) for photo in photos})
+
+
+def _copy(pictured: Pictured) -> bytes:
+    content, photo = _opened(pictured.first)
+    if pictured.portable:
+        return content
+    form = Image.registered_extensions()[Path(pictured.copy_name).suffix.lower()]
+    Image.fromarray(photo.view(photo.size)).save(upright := io.BytesIO(), form, quality=95)
+    return upright.getvalue()
+
+
+def _opened(found: Found) -> tuple[bytes, Photo]:
+    photo = Photo(content := read_image_file(found.path), str(found.path))
+    if photo.digest != found.digest:
+        raise InputError(f"{found.path} has changed since it was labelled. Update the index, and export again")
+    return content, photo

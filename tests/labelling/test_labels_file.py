@@ -1,0 +1,143 @@
+import json
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from PIL import Image, ImageEnhance
+
+import foveate
+from foveate.collection.reviewing.labelling import Decision
+from tests.helpers import ROOT, cli, clutter
+from tests.labelling.conftest import NAMES, facts
+
+ADDING = """
+import sys, foveate
+from foveate.collection.reviewing.labelling import Decision
+folder, index, row, count = sys.argv[1:]
+work = foveate.Labelling(foveate.Collection(folder, index, "classic"))
+sha256 = work.labels().found[0].digest.hex()
+for x in range(int(count)):
+    work.replace(sha256, None, None, Decision("no", (x % 300, int(row), 9, 9), True))
+    print(x, flush=True)
+"""
+
+
+def adding(album, row, count):
+    arguments = [sys.executable, "-c", ADDING, album.folder, album.index, str(row), str(count)]
+    return subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True)
+
+
+def test_it_outlasts_new_names_prune_and_a_deleted_index(album, work, tmp_path):
+    before = facts(work.labels())
+    assert not work.file.is_relative_to(album.folder) and "猫" in work.file.read_text(encoding="utf-8")
+    (album.folder / "a.jpg").rename(tmp_path / "away.jpg")
+    album.update()
+    album.prune()
+    assert facts(work.labels()) == before[1:] and work.absent() == ["a.jpg"]
+    (tmp_path / "away.jpg").rename(album.folder / "a renamed.jpg")
+    album.close()
+    shutil.rmtree(album.index)
+    with foveate.Collection(album.folder.rename(tmp_path / "moved"), model="classic") as moved:
+        moved.update()
+        assert facts(foveate.Labelling(moved).labels()) == [("a renamed.jpg", *before[0][1:]), *before[1:]]
+
+
+def test_boxes_follow_a_retouched_photo_and_not_another_of_its_name(album, work):
+    before = facts(work.labels())
+    with Image.open(album.folder / "a.jpg") as image:
+        brighter = ImageEnhance.Brightness(image).enhance(1.05)
+    brighter.save(album.folder / "a.jpg")
+    clutter(9, (320, 240)).save(album.folder / "sub/a.png")
+    album.update()
+    assert facts(work.labels()) == [before[0], before[2]] and work.absent() == ["sub/a.png"]
+
+
+def test_an_example_from_outside_is_kept_in_the_file(work, tmp_path):
+    clutter(5, (3000, 2000)).save(outside := tmp_path / "outside.jpg")
+    work.add(foveate.Concept("outside", foveate.Example(outside, (1000, 1000, 200, 100))))
+    outside.unlink()
+    ((image, box),) = foveate.Labelling(work.photos).concepts()[4].examples
+    assert image.startswith(b"\xff\xd8") and abs(box.w / box.h - 2) < 0.05
+    assert work.file.stat().st_size < 200_000
+
+
+def test_processes_and_threads_lose_no_decision(album, work):
+    sha256 = work.labels().found[0].digest.hex()
+    with adding(album, 1, 40) as one, adding(album, 2, 40) as other, ThreadPoolExecutor(2) as threads:
+        one.stdout.readline()
+        list(threads.map(lambda x: work.replace(sha256, None, None, Decision("no", (x, 3, 9, 9), True)), range(40)))
+        assert one.wait() == other.wait() == 0
+    assert len(work.labels().found) == 3 + 120
+
+
+def test_a_kill_loses_nothing_that_was_saved(album, work):
+    with adding(album, 1, 10**6) as process:
+        for _ in range(25):
+            process.stdout.readline()
+        process.kill()
+        saved = 25 + len(process.stdout.readlines())
+    assert len(work.labels().found) - 3 in (saved, saved + 1)
+
+
+def test_a_stale_decision_is_refused(work):
+    found = work.labels().found[0]
+    foveate.Labelling(work.photos).decide(found, False)
+    with pytest.raises(foveate.InputError, match="changed in another tab or program"):
+        work.decide(found, True, box=(1, 1, 50, 50))
+    assert not work.labels().found[0].accepted
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[: len(text) // 2], "is damaged"),
+        (lambda text: "", "is damaged"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "newer format 2"),
+        (lambda text: text.replace('"verdict"', '"note":1,"verdict"'), r"damaged \(images.0.boxes.0.note"),
+        (lambda text: text.replace('"concept":2', '"concept":9'), "concept 9, which is not listed"),
+        (lambda text: text.replace("=1+1", "NO"), "2 concepts have the name 'no'"),
+        (lambda text: json.dumps({"images": []}), "no foveate labels file"),
+    ],
+)
+def test_a_damaged_or_newer_file_is_named_and_left(work, damage, message):
+    work.file.write_text(text := damage(work.file.read_text(encoding="utf-8")), encoding="utf-8")
+    with pytest.raises(foveate.InputError, match=f"{work.file.name} .*{message}"):
+        work.add(foveate.Concept("new", work.photos.folder / "a.jpg"))
+    assert work.file.read_text(encoding="utf-8") == text
+
+
+def test_a_refused_concept_changes_nothing(work):
+    text = work.file.read_bytes()
+    for concept, message in [
+        (foveate.Concept("NO", work.photos.folder / "a.jpg"), "already a concept named 'no'"),
+        (foveate.Concept("new"), "nothing to go on"),
+        (foveate.Concept("new", [work.photos.folder / "a.jpg", "nowhere.jpg"]), "nowhere.jpg"),
+    ]:
+        with pytest.raises(foveate.InputError, match=message):
+            work.add(concept)
+    with pytest.raises(foveate.InputError, match="already a concept"):
+        work.change(NAMES[1], name="No")
+    with pytest.raises(foveate.InputError, match="is a labels file"):
+        foveate.export(work.labels(), work.file)
+    assert work.file.read_bytes() == text
+
+
+def test_format_1_opens_whole_as_notepad_saves_it(album, tmp_path):
+    stored = (ROOT / "tests/data/labels-1.json").read_text(encoding="utf-8")
+    (file := tmp_path / "labels.json").write_text(stored, encoding="utf-8-sig", newline="\r\n")
+    assert foveate.Labelling(album, file).ledger().text() == stored
+
+
+def test_the_command_says_what_is_missing_before_any_work(folder, tmp_path):
+    (tmp_path / "busy").mkdir()
+    (tmp_path / "busy/notes.txt").touch()
+    (table := tmp_path / "examples.csv").write_text("file,label\n")
+    for arguments, message in [
+        ((), "there are no concepts"),
+        (("--from", table, "--export", tmp_path / "busy"), "holds what foveate did not write"),
+        (("--from", table, "--export", table), "is an input"),
+    ]:
+        done = cli("label", folder, *arguments)
+        assert done.returncode == 2 and message in done.stderr
