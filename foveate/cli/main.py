@@ -50,7 +50,7 @@ def _start(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name keeps its own bytes where it can. An encoding that lacks its letters spells them out.
-        same = sys.stdout.encoding == sys.getfilesystemencoding()
+        same = sys.stdout.encoding == sys.getfilesystemencoding() == "utf-8"
         sys.stdout.reconfigure(errors="surrogateescape" if same else "backslashreplace")
     # A bad photo or video gets one message, ours.
     warnings.filterwarnings("ignore", module="PIL")

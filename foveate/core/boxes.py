@@ -56,6 +56,13 @@ class Box(NamedTuple):
         w, h = min(self.w, size[0]), min(self.h, size[1])
         return Box(min(max(self.x, 0), size[0] - w), min(max(self.y, 0), size[1] - h), w, h)
 
+    def within(self, size: Size) -> "Box":
+        """The part inside the picture, not rounded."""
+        if min(self.x, self.y, size[0] - self.x - self.w, size[1] - self.y - self.h) >= 0:
+            return self
+        x, y = max(self.x, 0), max(self.y, 0)
+        return Box(x, y, min(self.x + self.w, size[0]) - x, min(self.y + self.h, size[1]) - y)
+
     def clipped(self, size: Size) -> "Box":
         """The part inside the picture, in whole pixels and at least one of them."""
         x, y = min(max(round(self.x), 0), size[0] - 1), min(max(round(self.y), 0), size[1] - 1)

@@ -2,6 +2,7 @@
 
 import os
 import zipfile
+import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -20,6 +21,8 @@ def check_bundle(target: Path, photos: Path) -> None:
         ours = not target.exists() or (zipfile.is_zipfile(target) and LISTING in _names_in(target))
     elif full_path(target).is_relative_to(photos):
         raise InputError(f"{target} would put copies of the photos among the photos. Export outside {photos}")
+    elif photos.is_relative_to(full_path(target)):
+        raise InputError(f"{target} holds the photos that are being labelled. Choose another name")
     else:
         unused = target.is_dir() and all(file.name.lower() in SYSTEM_FILES for file in target.iterdir())
         ours = not target.exists() or unused or (target / LISTING).is_file()
@@ -29,27 +32,41 @@ def check_bundle(target: Path, photos: Path) -> None:
 
 def write_bundle(target: Path, entries: Sequence[Entry], photos: Path) -> None:
     check_bundle(target, photos)
-    names = [name for name, _ in entries]
     if target.suffix.lower() == ".zip":
         with replacing(target) as stream, zipfile.ZipFile(stream, "w") as archive:
-            archive.writestr(LISTING, _listed(names))
-            for name, content in entries:
-                archive.writestr(os.fsencode(name).decode(errors="replace"), content())
+            archive.writestr(LISTING, "")
+            for name, make in entries:
+                archive.writestr(os.fsencode(name).decode(errors="replace"), make())
         return
     listing = target / LISTING
-    earlier = {os.fsdecode(name) for name in listing.read_bytes().split(b"\0")} if listing.exists() else set()
-    # Listed before it is written, so that after an interruption the next export knows every file for its own.
-    write_whole(listing, _listed(sorted({*earlier, *names})))
-    for name, content in entries:
-        write_whole(target / name, content())
-    for stale in (target / name for name in earlier - set(names)):
-        if full_path(stale).is_relative_to(full_path(target)) and stale.is_file():
-            stale.unlink()
-    write_whole(listing, _listed(names))
+    fields = listing.read_bytes().split(b"\0") if listing.exists() else []
+    earlier = set(zip(map(os.fsdecode, fields[::2]), fields[1::2], strict=False))
+    names = {name for name, _ in entries}
+    present = (name for name in names | {name for name, _ in earlier} if (target / name).is_file())
+    ours = {name: _checksum((target / name).read_bytes()) for name in present}
+    sums = {(name.lower(), checksum) for name, checksum in earlier}
+    if changed := sorted(name for name, checksum in ours.items() if (name.lower(), checksum) not in sums):
+        raise InputError(
+            f"{target / changed[0]} is not as foveate wrote it, and will not be overwritten. Choose another name"
+        )
+    # Before the new files, one of which may have such a name in another letter case.
+    for stale in (target / name for name in ours.keys() - names):
+        if full_path(stale).is_relative_to(full_path(target)):
+            stale.unlink(missing_ok=True)
+    target.mkdir(parents=True, exist_ok=True)
+    written = []
+    for name, make in entries:
+        content = make()
+        written.append(os.fsencode(name) + b"\0" + _checksum(content) + b"\0")
+        # Listed before it is written, so that after an interruption the next export knows it for its own.
+        with listing.open("ab") as stream:
+            stream.write(written[-1])
+        write_whole(target / name, content)
+    write_whole(listing, b"".join(written))
 
 
-def _listed(names: Sequence[str]) -> bytes:
-    return b"\0".join(map(os.fsencode, names))
+def _checksum(content: bytes) -> bytes:
+    return b"%d-%08x" % (len(content), zlib.crc32(content))
 
 
 def _names_in(file: Path) -> list[str]:

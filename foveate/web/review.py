@@ -175,6 +175,7 @@ class Review:
             try:
                 await self._gallery.indexed()
                 await self._work.alearn(lambda *progress: setattr(self, "_progress", progress), **self._policies)
+                self._error = self._work.warning
             except Exception as error:  # The page must say so, whatever stopped it.
                 self._error = readable(str(error))
                 log.error(f"Labelling stopped: {self._error if isinstance(error, FoveateError) else format_exc()}")

@@ -83,12 +83,24 @@ def test_a_second_export_keeps_ids_and_drops_only_its_own_stale_files(work, tmp_
     assert all(any((out / described[split]).iterdir()) for split in ("train", "val"))
     assert sorted(text.read_text()[0] for text in out.glob("labels/*/*.txt")) == ["1", "2"]
     assert len(list(out.glob("images/*/*"))) == 2 and (out / "notes.txt").exists()
+    (edited := next(out.glob("labels/*/*.txt"))).write_text("corrected")
+    with pytest.raises(foveate.InputError, match="not as foveate wrote it"):
+        foveate.export(work.labels(), out, format="yolo")
+    assert edited.read_text() == "corrected"
+
+
+def test_a_dataset_that_is_added_again_undoes_no_renaming(work, tmp_path):
+    foveate.export(work.labels(), file := tmp_path / "all.csv")
+    work.change("no", name="yes")
+    work.load(file)
+    assert list(work.labels().classes) == ["yes", *NAMES[1:]] and len(work.labels().found) == 3
 
 
 @pytest.mark.parametrize(
     ("name", "form", "message"),
     [
         ("photos/out", None, "among the photos"),
+        (".", None, "holds the photos"),
         ("index", None, "did not write"),
         ("out.json", "yolo", "Name a folder or a .zip"),
         ("out", "csv", "Name a .csv"),
@@ -108,6 +120,9 @@ def test_a_foreign_yolo_dataset_with_outlines_and_an_unused_class(album, tmp_pat
     (labels / "copy.txt").write_bytes(b"0 0.5 0.5 0.25 0.5\r\n\r\n")
     (labels / "TURNED.txt").write_text("2 0.1 0.1 0.5 0.2 0.3 0.6")
     (labels / "a.txt").write_text("0 0.5 0.5 0.25 0.5")
+    clutter(8, (320, 240)).save(tmp_path / "set/valid/images/a.jpg")
+    (predicted := tmp_path / "set/runs/predict/labels").mkdir(parents=True)
+    (predicted / "turned.txt").write_text("0 0.5 0.5 0.1 0.1")
     work = foveate.Labelling(album)
     (note,) = work.load(tmp_path / "set")
     assert "a.txt: there is no one image" in note

@@ -51,7 +51,22 @@ def test_boxes_follow_a_retouched_photo_and_not_another_of_its_name(album, work)
     brighter.save(album.folder / "a.jpg")
     clutter(9, (320, 240)).save(album.folder / "sub/a.png")
     album.update()
-    assert facts(work.labels()) == [before[0], before[2]] and work.absent() == ["sub/a.png"]
+    after = facts(work.labels())
+    assert after[0][:-1] == before[0][:-1] and after[1:] == before[2:] and work.absent() == ["sub/a.png"]
+
+
+def test_a_copied_folder_keeps_its_labels_file_whatever_then_becomes_of_its_photos(album, tmp_path):
+    foveate.Labelling(album).add(foveate.Concept("outside", clutter(7)))
+    with foveate.Collection(shutil.copytree(album.folder, tmp_path / "copy"), model="classic") as copy:
+        assert foveate.Labelling(copy).file == foveate.Labelling(album).file
+        shutil.rmtree(copy.folder / "sub")
+        (copy.folder / "a.jpg").unlink()
+        assert foveate.Labelling(copy).file == foveate.Labelling(album).file
+
+
+def test_a_concept_with_no_example_left_is_named_and_the_others_go_on(work):
+    work.decide(work.labels().found[0], False)
+    assert list(work.concepts()) == [2, 3] and "nothing to go on for 'no'" in work.warning
 
 
 def test_an_example_from_outside_is_kept_in_the_file(work, tmp_path):

@@ -42,7 +42,9 @@ def lattice_of(grid: Array, frame: Box, box: Box, contrast: float) -> Lattice:
     plain = seen * np.where(ring, RING_SHARE / ring.sum(), (1 - RING_SHARE) / INNER**2)[:, None]
     contrasted = plain - np.outer(ring, seen[~ring].mean(axis=0)) * (contrast / ring.sum())
     seen[~seen.any(axis=1)] = USUAL_RING * unit(seen[~ring].mean(axis=0))
-    return Lattice(*((vectors / (vectors * seen).sum()).astype(np.float32) for vectors in (plain, contrasted)))
+    return Lattice(
+        *((vectors / max((vectors * seen).sum(), 1e-6)).astype(np.float32) for vectors in (plain, contrasted))
+    )
 
 
 def score_maps(

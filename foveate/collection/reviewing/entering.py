@@ -6,10 +6,10 @@ from pathlib import Path
 from foveate.collection.reviewing.pictures import described, kept, name_in
 from foveate.core.boxes import Box, checked_box
 from foveate.core.errors import InputError
-from foveate.core.labels import box_id, checked_name
+from foveate.core.labels import box_id
 from foveate.core.model import Model
 from foveate.core.words import checked_words
-from foveate.formats.labels.annotations import Annotation, Annotations
+from foveate.formats.labels.annotations import Annotations
 from foveate.formats.labels.records import ImageRecord, Ledger, Mark, Verdict
 from foveate.imaging.example import Concept, listed
 from foveate.imaging.pictures import ImageLike, open_picture
@@ -39,31 +39,35 @@ class Entering:
 
     def dataset(self, read: Annotations, folder: Path, proposed: Ledger) -> None:
         """A box that is there already is left as the user has it. Those that nobody confirmed go to `proposed`."""
-        ledger, ids = self._ledger, {}
-        for name in map(checked_name, read.classes):
-            if name in ids:
-                raise InputError(f"the dataset has two classes named {name!r}")
-            ids[name] = 0
-        used = {item.label for item in read.items if item.wanted and item.score is None}
+        ledger, before, ids = self._ledger, self._ledger.copy(), dict[str, int]()
+        named = {item.label for item in read.items}
         for name, number in read.classes.items():
-            if not (concept := ledger.named(name)):
-                concept = ledger.new_concept(name, wished_id=number).but(paused=name not in used)
-            ledger.concepts[concept.id], ids[name] = concept, concept.id
+            concept = ledger.named(name) or ledger.new_concept(name, wished_id=number).but(paused=True)
+            # One that was paused only for having no box is looked for once it has some.
+            unused = not any(mark.concept == concept.id for _, mark in before.marks()) and not concept.text
+            ledger.concepts[concept.id] = concept.but(paused=False) if name in named and unused else concept
+            ids[name] = concept.id
+        entered = set[str]()
         for item in read.items:
             concept = ledger.concepts[ids[item.label]]
-            if item.text:
+            if item.text and not any(each.text == item.text for each in before.concepts.values()):
                 ledger.concepts[concept.id] = concept.but(text=checked_words(item.text, self._model))
+                entered.add(item.label)
             if item.image is not None:
-                self._annotation(item, folder / item.image, concept.id, proposed)
-
-    def _annotation(self, item: Annotation, path: Path, concept: int, proposed: Ledger) -> None:
-        image, box = self._image(path, item.box)
-        if item.id is not None and self._ledger.mark(image.sha256, item.id):
-            return
-        if item.score is None:
-            self._enter(self._ledger, image, box, concept, "accepted" if item.wanted else "rejected", item.id)
-        else:
-            self._enter(proposed, image, box, concept, "proposed", item.id, item.score)
+                image, box = self._image(folder / item.image, item.box)
+                if held := _already(before, image, box, item.id):
+                    if held.id == item.id and box.overlap(held.place) <= SAME_BOX:
+                        read.unmatched.append(
+                            f"the box {box} in {item.image} is {held.place} in the labels file, and stays so"
+                        )
+                    continue
+                entered.add(item.label)
+                verdict: Verdict = "proposed" if item.score is not None else "accepted" if item.wanted else "rejected"
+                into = proposed if verdict == "proposed" else ledger
+                self._enter(into, image, box, concept.id, verdict, item.id, item.score)
+        # All the boxes of such a class are there under another name, which the user has given it since.
+        for number in {ids[name] for name in named} - {ids[name] for name in entered} - before.concepts.keys():
+            del ledger.concepts[number]
 
     def _enter(
         self,
@@ -76,7 +80,7 @@ class Entering:
         score: float | None = None,
     ) -> None:
         held = ledger.images[image.sha256].boxes if image.sha256 in ledger.images else ()
-        others = [Box(*place) for mark in held if mark.concept == concept for place in (mark.box, mark.was) if place]
+        others = [mark.place for mark in held if mark.concept == concept]
         own = box_id(bytes.fromhex(image.sha256), str(concept), box)
         number = number if number is not None and 0 <= number < 2**53 and number not in self._ids else own
         if number not in self._ids and not any(box.overlap(other) > SAME_BOX for other in others):
@@ -91,4 +95,12 @@ class Entering:
                 return kept(photo, box or Box(0, 0, *photo.size))
             image = described(photo, name_in(self._ledger, path))
             self._described |= {source: image} if isinstance(source, Path) else {}
-        return image, box or Box(0, 0, *image.size)
+        return image, box.within(image.size) if box else Box(0, 0, *image.size)
+
+
+def _already(ledger: Ledger, image: ImageRecord, box: Box, number: int | None) -> Mark | None:
+    """The user's mark that stands for this box, even if they have moved or relabelled it."""
+    for mark in ledger.images[image.sha256].boxes if image.sha256 in ledger.images else ():
+        if mark.id == number or any(box.overlap(Box(*place)) > SAME_BOX for place in (mark.box, mark.was) if place):
+            return mark
+    return None

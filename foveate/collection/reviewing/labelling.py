@@ -15,7 +15,7 @@ from foveate.collection.indexing import Progress
 from foveate.collection.labelling.options import LabelOptions
 from foveate.collection.labelling.precedence import Decided, overruled
 from foveate.collection.reviewing.entering import Entering
-from foveate.collection.reviewing.pictures import described, follow, name_in, source_of, usual_file
+from foveate.collection.reviewing.pictures import described, follow, name_in, note_landmarks, source_of, usual_file
 from foveate.core.boxes import Box, BoxLike, checked_box
 from foveate.core.errors import InputError
 from foveate.core.labels import ACCEPTED, Found, Labels, box_id, checked_name
@@ -41,6 +41,8 @@ class Labelling:
 
     def __init__(self, photos: Collection, file: str | os.PathLike[str] | None = None) -> None:
         self.photos = photos
+        self.warning: str | None = None
+        """Names the concepts that the last round of learning had to leave out."""
         self._places: dict[str, Path] = {}
         self._look_about()
         self.file = usual_file(photos.folder, self._places) if file is None else full_path(file)
@@ -57,13 +59,18 @@ class Labelling:
         self._look_about()
         with self._editing() as ledger:
             Entering(ledger, self._places, self.photos.model).concept(concept)
+            note_landmarks(ledger, self._places)
 
     def load(self, dataset: str | os.PathLike[str]) -> list[str]:
         """Add the classes and boxes of a COCO or YOLO dataset, or of a CSV. Returns what was left out, and why."""
         contents = self._look_about()
         read = read_dataset(Path(dataset), Images(self.photos.folder, list(contents), list(contents.values())))
         with self._editing() as ledger, self._proposing(ledger) as proposed:
-            Entering(ledger, self._places, self.photos.model).dataset(read, self.photos.folder, proposed)
+            try:
+                Entering(ledger, self._places, self.photos.model).dataset(read, self.photos.folder, proposed)
+            except InputError as error:
+                raise InputError(f"{dataset}: {error}") from error
+            note_landmarks(ledger, self._places)
             proposed.concepts = dict(ledger.concepts)
         return read.unmatched
 
@@ -86,7 +93,7 @@ class Labelling:
         """Change a decision, if it still is `before`. None is no decision, and no `number` a new box."""
         with self._editing() as ledger:
             held = None if number is None else ledger.mark(sha256, number)
-            was = held and (held.concept, held.place, held.wanted)
+            was = held and (held.concept, held.place.within(ledger.images[sha256].size), held.wanted)
             if was != (before and (ledger.concept(before.label).id, before.box, before.accepted)):
                 raise InputError("that box has just been changed in another tab or program, and is left as it is there")
             if after is None:
@@ -124,9 +131,19 @@ class Labelling:
                 side.append(Example(source, mark.place.clipped(image.size)))
         if not (active := [concept for concept in ledger.concepts.values() if not concept.paused]):
             raise InputError(f"there is no concept to look for in {self.file}. Make one on the page, or give --from")
-        return {
+        listed = {
             c.id: Concept(c.name, sides.get((c.id, True), []), c.text, sides.get((c.id, False), [])) for c in active
         }
+        idle = [repr(each.name) for each in listed.values() if not (each.examples or each.text)]
+        self.warning = None
+        if idle:
+            self.warning = (
+                f"there is nothing to go on for {', '.join(idle)}: no confirmed box is in a photo that is here"
+            )
+            if len(idle) == len(listed):
+                raise InputError(self.warning)
+            log.warning(f"{self.warning[0].upper()}{self.warning[1:]}.")
+        return {number: each for number, each in listed.items() if each.examples or each.text}
 
     def labels(self) -> Labels:
         """The user's decisions, and the last proposals that they leave open, for the photos that are here."""
@@ -152,7 +169,9 @@ class Labelling:
 
     def absent(self) -> list[str]:
         """The photos that have decisions, and are not in the collection now. Their decisions are kept."""
-        return [i.file for i in self.ledger().images.values() if not i.picture and i.sha256 not in self._places]
+        return [
+            i.file for i in self.ledger().images.values() if i.boxes and not i.picture and i.sha256 not in self._places
+        ]
 
     def path_of(self, sha256: str) -> Path:
         if sha256 not in self._places:
@@ -162,9 +181,12 @@ class Labelling:
         return self._places[sha256]
 
     def _propose(self, found: Sequence[Found], ids: dict[str, int]) -> None:
-        ledger = self.ledger()
+        ledger, learned = self.ledger(), set(ids.values())
         with self._proposing(ledger) as proposed:
+            left_out = [(image, mark) for image, mark in proposed.marks() if mark.concept not in learned]
             proposed.images = {}
+            for image, mark in left_out:
+                proposed.put(image, mark)
             for each in (each for each in found if not each.confirmed):
                 sha256, concept = each.digest.hex(), ids[each.label]
                 own = ledger.images[sha256].boxes if sha256 in ledger.images else ()
@@ -174,10 +196,12 @@ class Labelling:
                     proposed.put(image, Mark(id=number, concept=concept, box=each.box, verdict="proposed", score=score))
 
     def _found(self, image: ImageRecord, mark: Mark, ledger: Ledger) -> Found:
-        score = float(mark.wanted) if mark.score is None else mark.score
+        score = (mark.score or 0) if mark.verdict == "proposed" else float(mark.wanted)
         path, label = self._places[image.sha256], ledger.concepts[mark.concept].name
         confirmed, digest = mark.verdict != "proposed", bytes.fromhex(image.sha256)
-        return Found(path, label, mark.place, score, score >= ACCEPTED, confirmed, image.size, digest, mark.id)
+        return Found(
+            path, label, mark.place.within(image.size), score, score >= ACCEPTED, confirmed, image.size, digest, mark.id
+        )
 
     def _described(self, sha256: str, ledger: Ledger) -> ImageRecord:
         image = described(open_picture(path := self.path_of(sha256)), name_in(ledger, path))

@@ -5,33 +5,31 @@ import hashlib
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-
-import cv2
-import numpy as np
 
 from foveate.agents.explore.fovea import surroundings
 from foveate.core.boxes import Box
 from foveate.core.errors import InputError
+from foveate.core.labels import box_id
+from foveate.core.logs import log
 from foveate.core.places import data_folder, folder_key
 from foveate.formats.labels.file import LabelsFile
 from foveate.formats.labels.records import ImageRecord, Ledger
 from foveate.formats.pages import jpeg, readable
+from foveate.formats.saving import write_whole
+from foveate.imaging.looks import look_alike, look_of
 from foveate.imaging.pictures import Crop, Photo, open_picture
 
 Places = Mapping[str, Path]
 """Where each SHA-256 is in the collection."""
 KEPT_CONTEXT, KEPT_SIDE = 6, 640
-SAME_LOOK = 6
-"""Of the 64 bits of a look, an edit of tags or tones changes this many at most."""
-SAMPLED = 20
+SAMPLED, LANDMARKS = 20, 3
 
 
 def described(photo: Photo, file: str) -> ImageRecord:
     assert photo.digest
-    grey = cv2.cvtColor(photo.view((9, 8)), cv2.COLOR_RGB2GRAY)
-    look = np.packbits(grey[:, 1:] > grey[:, :-1]).tobytes().hex()
-    return ImageRecord(file=file, sha256=photo.digest.hex(), size=photo.size, look=look)
+    return ImageRecord(file=file, sha256=photo.digest.hex(), size=photo.size, look=look_of(photo))
 
 
 def kept(photo: Photo, box: Box) -> tuple[ImageRecord, Box]:
@@ -71,22 +69,42 @@ def follow(ledger: Ledger, folder: Path, contents: Mapping[Path, bytes]) -> None
         elif last in contents and contents[last].hex() not in ledger.images and image.look:
             with suppress(InputError):
                 now = described(open_picture(last), image.file)
-                if now.size == image.size and (int(now.look, 16) ^ int(image.look, 16)).bit_count() <= SAME_LOOK:
-                    ledger.images[now.sha256] = now.but(boxes=ledger.images.pop(sha256).boxes)
+                if now.size == image.size and look_alike(now.look, image.look):
+                    # Under new ids, in case the original comes back too.
+                    boxes, digest = ledger.images.pop(sha256).boxes, bytes.fromhex(now.sha256)
+                    boxes = tuple(mark.but(id=box_id(digest, str(mark.id), mark.place)) for mark in boxes)
+                    ledger.images[now.sha256] = now.but(boxes=boxes)
 
 
 def usual_file(folder: Path, places: Places) -> Path:
     """The folder's own labels file. One that has been renamed or copied goes on with the file that it had."""
     own = data_folder() / "labels" / f"{folder_key(folder)}.json"
+    if (link := own.with_suffix(".link")).exists():
+        return own.with_name(Path(link.read_text(encoding="utf-8")).name)
     for other in [] if own.exists() else sorted(own.parent.glob("*.json")):
-        with suppress(InputError):
+        try:
             ledger = LabelsFile(other).read()
-            sample = [image for image in ledger.images.values() if not image.picture][:SAMPLED]
-            moved = not os.path.isdir(ledger.folder)
-            here = [i for i in sample if (moved and i.sha256 in places) or _unchanged(folder / i.file, i)]
-            if ledger.folder == readable(folder) or 2 * len(here) > len(sample):
-                return other
+        except InputError as error:
+            log.warning(f"These may be this folder's labels: {error}.")
+            continue
+        sample = [image for image in ledger.images.values() if not image.picture][:SAMPLED]
+        moved = not os.path.isdir(ledger.folder)
+        here = [
+            image for image in sample if (moved and image.sha256 in places) or _unchanged(folder / image.file, image)
+        ]
+        if 2 * len(here) > len(sample):
+            write_whole(link, other.name)
+            return other
     return own
+
+
+def note_landmarks(ledger: Ledger, places: Places) -> None:
+    """A few photos, by which to know a renamed folder whose concepts have no box in it yet."""
+    if all(image.picture for image in ledger.images.values()):
+        for path in islice(places.values(), LANDMARKS):
+            with suppress(InputError):
+                image = described(open_picture(path), name_in(ledger, path))
+                ledger.images[image.sha256] = image
 
 
 def _unchanged(path: Path, image: ImageRecord) -> Path | None:

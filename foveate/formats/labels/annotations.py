@@ -55,6 +55,7 @@ class Images:
         self.folder = folder
         self.names = [file.relative_to(folder).as_posix() for file in files]
         self._by_content = {digest[:ID_BYTES].hex(): name for digest, name in zip(digests, self.names, strict=False)}
+        self.knows_contents = bool(digests)
         self._sizes: dict[str, Size | None] = {}
         self._spellings: dict[str, list[str]] = defaultdict(list)
         for name in self.names:

@@ -21,7 +21,9 @@ def read_coco(file: Path, images: Images) -> Annotations:
                     raise InputError(f"{file}: {count} of its {part} have the id {number!r}")
         written = {image["id"]: image["file_name"] for image in coco["images"]}
         names = {
-            image["id"]: images.with_content(image.get("sha256")) or images.find(image["file_name"], file.parent)
+            image["id"]: images.with_content(image["sha256"])
+            if "sha256" in image and images.knows_contents
+            else images.find(image["file_name"], file.parent)
             for image in coco["images"]
         }
         labels = {category["id"]: str(category["name"]) for category in coco["categories"]}

@@ -62,8 +62,8 @@ class ImageRecord(Record):
     """Where it last was. The content identifies it."""
     sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
     size: tuple[Annotated[int, Field(ge=1)], Annotated[int, Field(ge=1)]]
-    look: Annotated[str, Field(pattern="^([0-9a-f]{16})?$")] = ""
-    """A coarse hash of its pixels, by which it is known after its tags or tones are edited."""
+    look: Annotated[str, Field(pattern="^([0-9a-f]{128})?$")] = ""
+    """Its brightness in 8×8 cells, by which it is known after its tags or tones are edited."""
     boxes: tuple[Mark, ...] = ()
     picture: str | None = None
     """An example from outside the folder, as a JPEG in base 64."""
@@ -164,13 +164,15 @@ def parsed(text: str) -> Ledger:
         "concepts have the id": [each.id for each in stored.concepts],
         "concepts have the name": [folded(each.name) for each in stored.concepts],
         "images have the SHA-256": [each.sha256 for each in stored.images],
-        "boxes have the id": [mark.id for _, mark in ledger.marks()],
+        "boxes of one image have the id": [(mark.id, image.sha256) for image, mark in ledger.marks()],
     }
     for what, keys in unique.items():
         for key, count in Counter(keys).most_common(1):
             if count > 1:
                 raise DamageError(f"is damaged ({count} {what} {key!r})")
     for image, mark in ledger.marks():
+        if not mark.place.shared_area(Box(0, 0, *image.size)):
+            raise DamageError(f"is damaged (the box {mark.place} lies outside {image.file})")
         if mark.concept not in ledger.concepts:
             raise DamageError(f"is damaged (a box in {image.file} has the concept {mark.concept}, which is not listed)")
     return ledger

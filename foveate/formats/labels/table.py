@@ -18,7 +18,7 @@ def read_labelled(file: Path, images: Images) -> Annotations:
     rows, read, finder = read_table(file, ["file or text", "label"]), Annotations(), FileFinder()
     check_verdicts(file, rows, {*COLUMNS, "text", "iscrowd"})
     for row in (row for row in rows if not is_crowd(row.cells)):
-        label, text = _unguarded(row.text("label")), _unguarded(row.cells.get("text", "")) or None
+        label, text = unguarded(row.text("label")), unguarded(row.cells.get("text", "")) or None
         read.classes.setdefault(label, _whole(row, "label_id"))
         if text and not row.cells.get("file"):
             read.items.append(Annotation(label, None, text=text))
@@ -32,6 +32,8 @@ def read_labelled(file: Path, images: Images) -> Annotations:
         except InputError as error:
             raise InputError(f"{row.place}: {error}") from error
         read.items.append(Annotation(label, name, box, is_liked(row), text, *our_own(row)))
+    if all(isinstance(number, int) for number in read.classes.values()):
+        read.classes = dict(sorted(read.classes.items(), key=lambda pair: int(str(pair[1]))))
     return read
 
 
@@ -52,7 +54,7 @@ def table_text(named: Sequence[tuple[str, Found]], classes: dict[str, int]) -> b
     return csv_text([COLUMNS, *rows]).encode("utf-8-sig", "surrogateescape")
 
 
-def _unguarded(cell: str) -> str:
+def unguarded(cell: str) -> str:
     """Without the apostrophe that keeps a spreadsheet from running it."""
     return cell[1:] if cell.startswith("'") and is_formula(cell[1:]) else cell
 

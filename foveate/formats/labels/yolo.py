@@ -12,22 +12,24 @@ from foveate.core.boxes import Box, Size, numbers
 from foveate.core.errors import InputError
 from foveate.core.labels import ID_BYTES, Found
 from foveate.formats.labels.annotations import Annotation, Annotations, Images
-from foveate.formats.labels.table import our_own
+from foveate.formats.labels.table import our_own, unguarded
 from foveate.formats.spelling import folded
 from foveate.formats.tables import read_table, read_text
 from foveate.imaging.decoders import SUFFIXES
+from foveate.imaging.looks import look_alike, look_of
+from foveate.imaging.pictures import open_picture
 
 TABLE = "boxes.csv"
 """Beside `data.yaml`: it says what YOLO's files have no room for, such as which boxes were confirmed."""
 MOST_YAML_BYTES = 1 << 20
 VALIDATED = 10
 """One picture in this many is for validation."""
-NOT_LABELS = {"classes", "train", "val", "valid", "test", "readme"}
+NOT_LABELS = {"classes", "readme"}
 
 
 def read_yolo(file: Path, images: Images) -> Annotations:
     """`file` is the `data.yaml`. Outlines become the boxes round them."""
-    classes, odd, total = _class_names(file), [], 0
+    (classes, poses), odd, total = _described(file), [], 0
     read, matcher = Annotations(classes=dict.fromkeys(classes.values())), _Matcher(images)
     known = _exported(file.with_name(TABLE))
     read.classes |= {label: number for (_, label, _), (*_, number) in known.items() if label in read.classes}
@@ -42,7 +44,7 @@ def read_yolo(file: Path, images: Images) -> Annotations:
             if typed.strip():
                 total += 1
                 try:
-                    label, box = _read_line(typed, classes, size)
+                    label, box = _read_line(typed.split()[: 5 if poses else None], classes, size)
                     score, number, _ = known.get((text.stem, label, _rounded(box)), (None, None, None))
                     read.items.append(Annotation(label, name, images.true_box(name, box), score=score, id=number))
                 except InputError as error:
@@ -74,7 +76,8 @@ def yolo_yaml(classes: Sequence[str], splits: set[str]) -> bytes:
     return yaml.safe_dump(places | {"names": dict(enumerate(classes))}, sort_keys=False).encode()
 
 
-def _class_names(file: Path) -> dict[str, str]:
+def _described(file: Path) -> tuple[dict[str, str], bool]:
+    """The classes by number, and whether each box is followed by a pose."""
     try:
         # Every value stays text, so that the classes `no` and `007` keep their names.
         data = yaml.load(read_text(file, MOST_YAML_BYTES), yaml.BaseLoader)
@@ -84,16 +87,17 @@ def _class_names(file: Path) -> dict[str, str]:
     names = {str(number): name for number, name in enumerate(names)} if isinstance(names, list) else names
     if not (names and isinstance(names, dict) and all(k.isdecimal() and isinstance(v, str) for k, v in names.items())):
         raise InputError(f"{file} needs `names`: a list of class names, or a mapping from their numbers")
-    return {str(int(number)): names[number] for number in sorted(names, key=int)}
+    return {str(int(number)): names[number] for number in sorted(names, key=int)}, "kpt_shape" in data
 
 
 def _is_labels(text: Path) -> bool:
-    hidden = any(part.startswith((".", "__MACOSX")) for part in text.parts)
+    # Trainers write their predictions under `runs`.
+    hidden = any(part.startswith((".", "__MACOSX")) or part == "runs" for part in text.parts)
     return "labels" in map(str.lower, text.parts) and text.stem.lower() not in NOT_LABELS and not hidden
 
 
-def _read_line(typed: str, classes: dict[str, str], size: Size) -> tuple[str, Box]:
-    kind, *rest = typed.split()
+def _read_line(fields: list[str], classes: dict[str, str], size: Size) -> tuple[str, Box]:
+    kind, *rest = fields
     if (number := kind.removesuffix(".0")) not in classes:
         raise InputError(f"the class {kind} is not among the names")
     outline = len(rest) >= 6 and len(rest) % 2 == 0
@@ -115,16 +119,14 @@ def _rounded(box: Sequence[float]) -> Box:
 
 def _exported(table: Path) -> dict[tuple[str, str, Box], tuple[float | None, int | None, int]]:
     """The score, id and class id of each box that foveate wrote. One that has been edited since is not among them."""
-    try:
-        return {
-            (PurePosixPath(row.file()).stem, row.text("label").removeprefix("'"), _rounded(row.box() or (0,) * 4)): (
-                *our_own(row),
-                int(row.number("label_id")),
-            )
-            for row in read_table(table, ["file", "label", "confirmed", "label_id"])
-        }
-    except InputError:
+    lines = read_text(table).splitlines() if table.is_file() else []
+    if len(lines) < 2 or "label_id" not in lines[0]:
         return {}
+    known = {}
+    for row in read_table(table, ["file", "label", "confirmed", "label_id"]):
+        key = PurePosixPath(row.file()).stem, unguarded(row.text("label")), _rounded(row.box() or (0,) * 4)
+        known[key] = *our_own(row), int(row.number("label_id"))
+    return known
 
 
 class _Matcher:
@@ -140,11 +142,17 @@ class _Matcher:
     def find(self, text: Path) -> str | None:
         if name := self._images.with_content(text.stem.rpartition("_")[2]):
             return name
+        alike = self._by_stem.get(folded(text.stem), [])
         if picture := self._picture(text):
             with picture.open("rb") as stream:
                 if name := self._images.with_content(hashlib.file_digest(stream, "sha256").hexdigest()):
                     return name
-        alike = self._by_stem.get(folded(text.stem), [])
+            # It may be a resized copy, or another photo of the same name.
+            try:
+                look = alike and look_of(open_picture(picture))
+                alike = [n for n in alike if look_alike(str(look), look_of(open_picture(self._images.folder / n)))]
+            except InputError:
+                return None
         alike = [name for name in alike if PurePosixPath(name).parent.name == text.parent.name] or alike
         return alike[0] if len(alike) == 1 else None
 

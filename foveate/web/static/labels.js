@@ -87,7 +87,7 @@ async function watch(path = "labels/progress", body = undefined) {
     if (body) notify(error.message);
   }
   if ((was.learning || body) && progress.round !== was.round) {
-    if (progress.error) notify(`Labelling stopped: ${progress.error}`);
+    if (progress.error) notify(progress.error);
     await load($("editor").open);
   }
   if (progress.learning) watching = setTimeout(watch, 500);
