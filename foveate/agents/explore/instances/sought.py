@@ -16,7 +16,7 @@ FIRST_PART = 0.68
 """The patches' share of a likeness, where tokens give a second part."""
 LOOSE, TIGHT = 0.4, 0.6
 """Between these overlaps, a proposal comes to stand for an example."""
-USUAL_OBJECTNESS, USUAL_WEIGHT = 0.6, 0.6
+USUAL_OBJECTNESS, USUAL_WEIGHT = 0.6, 1.5
 """What is assumed of a thing before any example, and how many examples that counts for."""
 LEANING = 0.9
 """Log odds for proposals over patterns, beside what the examples show."""
