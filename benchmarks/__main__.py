@@ -15,6 +15,8 @@ PARTS = (
     "labelling",
     "explorers",
     "folders",
+    "videos",
+    "duplicates",
     "scale",
     "runner",
     "page",

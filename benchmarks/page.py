@@ -38,7 +38,9 @@ def run(bench: Bench) -> None:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet).new_page()
         with _serving(photos.folder, photos.index) as (address, process):
             ids = {
-                image["name"]: image["id"] for n in range(5) for image in json.load(urlopen(f"{address}api/pages/{n}"))
+                image["name"]: image["id"]
+                for n in range(5)
+                for image in json.load(urlopen(f"{address}api/pages/{n}"))["images"]
             }
             asks = [{"like": [{"id": ids[case.image], "box": case.box}]} for case in cases]
             page.goto(address)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
@@ -25,6 +26,7 @@ from foveate.store.layer import Layer
 SETS = ("objects", "logos", "holidays", "corel", "covers")
 QUERIES = 24
 DEEP = 2000
+FIRST_YEAR = 1920
 
 
 def run(bench: Bench) -> None:
@@ -42,8 +44,37 @@ def run(bench: Bench) -> None:
     for kind, asked in queries.items():
         (quick, _), (slow, held) = (apart(_time, folder, index, asked) for index in (small, large))
         show(f"by {kind}", ms_1000=quick, ms_100000=slow, ratio=slow / quick, memory_mb=held)
+    filters(folder, large, boxes)
     for kind, asked in queries.items():
         show(f"agreement by {kind}", **apart(_agreement, folder, large, asked))
+
+
+def filters(folder: Path, index: Path, queries: list[Any]) -> None:
+    """Each query has a filter of its own, which keeps a hundredth."""
+    photos = foveate.Collection(folder, index, "dinov2")
+    for query in queries:
+        photos.search(*query)
+    show("the first filter, which reads every name", seconds=timed(photos.search, *queries[0], within="mixed/99")[0])
+    for kind, chosen in {
+        "subfolder": lambda part: {"within": f"mixed/{part}"},
+        "date": lambda part: {"after": FIRST_YEAR + part, "before": FIRST_YEAR + part + 1},
+    }.items():
+        plain, narrow, shared = [], [], []
+        for part, query in enumerate(queries):
+            plain.append(timed(photos.search, *query)[0])
+            narrow.append((found := timed(photos.search, *query, **chosen(part)))[0])
+            oracle = photos.search(*query, coordinator="exhaustive", **chosen(part))
+            shared.append(len({hit.path for hit in found[1].hits} & {hit.path for hit in oracle.hits}) / 10)
+        show(
+            f"a hundredth by {kind}",
+            top_10=fmean(shared),
+            ms=1000 * median(narrow),
+            ratio=median(narrow) / median(plain),
+        )
+
+
+def _part(key: bytes) -> int:
+    return int.from_bytes(key[-4:]) % 100
 
 
 def _layer(index: Path) -> Layer:
@@ -52,7 +83,7 @@ def _layer(index: Path) -> Layer:
 
 def _record(layer: Layer, files: dict[bytes, bytes], paths: dict[bytes, foveate.Scanpath]) -> None:
     layer.record(paths)
-    contents = {key: Content([Member(key)]) for key in paths}
+    contents = {key: Content([Member(key)], datetime(FIRST_YEAR + _part(key), 6, 1)) for key in paths}
     layer.catalogue.record([File(name, (0, 0, 0), key) for name, key in files.items()], contents, READING)
 
 
@@ -72,7 +103,7 @@ def _build(bench: Bench, index: Path, count: int) -> float:
             blend = unit(first.descriptors) + rng.uniform(0.3, 1) * unit(second.descriptors[partners])
             codes = np.round(blend * 127 / np.abs(blend).max(axis=1, keepdims=True)).astype(np.int8)
             mixed[hashlib.sha256(b"%d" % number).digest()] = replace(first, descriptors=codes)
-        _record(layer, {f"mixed/{key.hex()[:16]}.jpg".encode(): key for key in mixed}, mixed)
+        _record(layer, {f"mixed/{_part(key)}/{key.hex()[:16]}.jpg".encode(): key for key in mixed}, mixed)
     seconds = timed(Groups(layer, Dinov2()).settle, True)[0]
     layer.database.close()
     return seconds

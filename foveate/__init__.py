@@ -21,6 +21,7 @@ _EXPORTS = {
     "core.scanpath": ["Foa", "Scanpath"],
     "core.trace": ["Event"],
     "imaging.example": ["Concept", "Example"],
+    "imaging.video.reading": ["Frame"],
     "agents.search.coordinator": ["Coordinator"],
     "agents.search.emission": ["Emission"],
     "agents.search.search": ["Search"],
@@ -35,8 +36,9 @@ _EXPORTS = {
     "collection.collection": ["Collection"],
     "collection.exploring.run": ["Exploration", "explore", "explore_stream"],
     "collection.exploring.viewing": ["scanpath"],
-    "collection.indexing": ["UpdateReport"],
+    "collection.indexing.update": ["UpdateReport"],
     "collection.reviewing.labelling": ["Labelling"],
+    "collection.together": ["search_together"],
     "plugins.checker.checker": ["check_policy"],
     "scenarios.runner": ["run"],
 }

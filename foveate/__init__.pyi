@@ -18,8 +18,9 @@ from foveate.collection.exploring.run import Exploration as Exploration
 from foveate.collection.exploring.run import explore as explore
 from foveate.collection.exploring.run import explore_stream as explore_stream
 from foveate.collection.exploring.viewing import scanpath as scanpath
-from foveate.collection.indexing import UpdateReport as UpdateReport
+from foveate.collection.indexing.update import UpdateReport as UpdateReport
 from foveate.collection.reviewing.labelling import Labelling as Labelling
+from foveate.collection.together import search_together as search_together
 from foveate.core.boxes import Box as Box
 from foveate.core.errors import FoveateError as FoveateError
 from foveate.core.errors import InputError as InputError
@@ -40,6 +41,7 @@ from foveate.core.trace import Event as Event
 from foveate.formats.exporting import export as export
 from foveate.imaging.example import Concept as Concept
 from foveate.imaging.example import Example as Example
+from foveate.imaging.video.reading import Frame as Frame
 from foveate.plugins.checker.checker import check_policy as check_policy
 from foveate.scenarios.runner import run as run
 

@@ -2,10 +2,12 @@ import io
 import os
 import subprocess
 import sys
+from fractions import Fraction
 from importlib.resources import files
 from pathlib import Path
 from typing import ClassVar
 
+import av
 import numpy as np
 import pillow_heif
 from PIL import Image, ImageDraw
@@ -76,6 +78,23 @@ def clutter(seed, size=(640, 480)):
 def encoded(image, form="JPEG", **options):
     image.save(out := io.BytesIO(), form, **options)
     return out.getvalue()
+
+
+def write_video(file, frames, times=None, codec="libx264", turned=False, **tags):
+    """Ten frames a second, unless `times` are given. `turned` stores them on their side, as a phone does."""
+    frames = [frame.transpose(Image.Transpose.ROTATE_90) for frame in frames] if turned else frames
+    with av.open(file, "w") as container:
+        container.metadata.update(tags)
+        stream = container.add_stream(codec, rate=10, options={"g": "4", "deadline": "realtime"})
+        stream.width, stream.height = frames[0].size
+        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        if turned:
+            stream.set_display_rotation(-90)
+        for number, picture in enumerate(frames):
+            frame = av.VideoFrame.from_image(picture)
+            frame.pts, frame.time_base = round(10 * times[number]) if times else number, Fraction(1, 10)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
 
 
 def python(code, *arguments, **environment):

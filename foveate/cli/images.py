@@ -4,7 +4,7 @@ import json
 import shutil
 import sys
 import tempfile
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -52,21 +52,35 @@ def explore(
     draw: Annotated[Path | None, Option(metavar="DIR", help="Draw each scene's fixations and finds.")] = None,
     top: Annotated[int, Option(metavar="N", help="The most candidates in a scene.")] = 20,
     budget: Annotated[int | None, Option(metavar="N", help="The most fixations in a scene.")] = None,
+    step: Annotated[
+        float, Option(metavar="SECONDS", help="Between a video's frames.  [default: every frame]", show_default=False)
+    ] = 0,
+    export: Annotated[Path | None, Option(metavar="FILE", help="Write the finds as .csv, or as COCO .json.")] = None,
     explorer: shared.Policy = "guided",
     recogniser: shared.Recogniser = None,
     model: shared.Model = shared.DEFAULT_MODEL,
     settings: shared.Settings = None,
     seed: shared.Seed = 0,
+    threads: shared.Threads = None,
     as_json: shared.Json = False,
 ) -> None:
     """Look for a thing inside images, or follow it through a video."""
     from foveate.collection.blocking import wait_for
     from foveate.collection.exploring.run import ExplorationRun
+    from foveate.core.results import Hit, SearchResult, Stats
     from foveate.formats.drawing import draw_exploration
+    from foveate.formats.exporting import check_export
     from foveate.formats.saving import check_outputs
+    from foveate.imaging.video.reading import clock_time
 
     plugins = shared.specs(settings, model=model, explorer=explorer, recogniser=recogniser)
+    plugins |= {"step": step, "threads": threads}
     run = ExplorationRun(scenes, target, box, point=point, text=text, top=top, budget=budget, seed=seed, **plugins)
+    if export:
+        check_export(export)
+        check_outputs([export], [target, *run.sources])
+    exported: list[Hit] = []
+    intervals = _Intervals()
     listing = _JsonListing() if as_json else None
 
     async def visit_all() -> None:
@@ -77,18 +91,32 @@ def explore(
                 file = draw / f"{number:05}-{Path(scene.name).stem[:60]}.jpg"
                 check_outputs([file], [target, *run.sources] if file.exists() else [])
                 draw_exploration(scene.picture, found.fixations, found.hits, file)
+            boxes = [find for find in found.hits if find.accepted]
+            span = intervals.add(scene.name, scene.time, bool(boxes))
+            if export and boxes:
+                size, places = scene.picture.size, tuple(find.box for find in boxes)
+                hit = Hit(Path(scene.name), boxes[0].score, size, places, True, boxes[0].verified)
+                exported.append(replace(hit, time=scene.time, span=span))
             if listing:
                 listing.add(found)
             else:
                 _print_scene(
-                    scene.name if scene.frame is None else f"{scene.name}, frame {scene.frame}",
+                    scene.name
+                    if scene.frame is None
+                    else f"{scene.name}, frame {scene.frame} at {clock_time(scene.time or 0)}",
                     found,
                     bool(target or text),
                 )
 
     wait_for(visit_all())
+    if export:
+        foveate.export(SearchResult(exported, Stats()), export)
     if listing:
         listing.finish(run.skipped)
+    elif target or text:
+        for name, spans in intervals.spans.items():
+            listed = ", ".join(" to ".join(map(clock_time, span)) for span in spans)
+            print(f"{shown(name)}: {f'found from {listed}' if spans else 'never found'}")
     remark_skipped(run.skipped)
 
 
@@ -100,6 +128,28 @@ def _print_scene(name: str, found: "foveate.Exploration", sought: bool) -> None:
         print(f"  {hit.score:.3f}  {hit.box}{'  same item' if hit.verified else ''}")
     for fixation in [] if sought else found.fixations:
         print(f"  {fixation.time_ms:.0f} ms  {fixation.x:.0f},{fixation.y:.0f}")
+
+
+class _Intervals:
+    """For each video, the times between which every explored frame showed the target."""
+
+    def __init__(self) -> None:
+        self.spans: dict[str, list[list[float]]] = {}
+        self._open: tuple[str, list[float]] | None = None
+
+    def add(self, name: str, time: float | None, found: bool) -> Any:
+        """Returns the interval so far, which goes on growing."""
+        if time is None:
+            return None
+        spans = self.spans.setdefault(name, [])
+        if not found:
+            self._open = None
+            return None
+        if self._open is None or self._open[0] != name:
+            self._open = name, [time, time]
+            spans.append(self._open[1])
+        self._open[1][1] = time
+        return self._open[1]
 
 
 class _JsonListing:

@@ -48,7 +48,7 @@ def label(
     if form and not export:
         raise InputError("--format goes with --export PATH")
     plugins = shared.specs(settings, model=model, coordinator=coordinator, emission=emission)
-    with foveate.Collection(folder, index, plugins.pop("model"), threads) as photos:
+    with foveate.Collection(folder, index, plugins.pop("model"), threads, videos=False) as photos:
         work = foveate.Labelling(photos, labels)
         if not (work.ledger().concepts or dataset):
             raise InputError(

@@ -10,19 +10,20 @@ from typing import Annotated
 import typer
 
 import foveate
-from foveate.cli import collection, images, lab, labelling
+from foveate.cli import collection, demo, images, lab, labelling, searching
 from foveate.core.errors import FoveateError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
-    collection.search,
+    searching.search,
     collection.serve,
     labelling.label,
+    collection.duplicates,
     collection.index,
     images.explore,
     images.scanpath,
     collection.prune,
-    collection.demo,
+    demo.demo,
     lab.run,
     lab.plugins,
     lab.check_policy,
@@ -52,11 +53,10 @@ def main() -> None:
         # A name keeps its own bytes where it can. An encoding that lacks its letters spells them out.
         same = sys.stdout.encoding == sys.getfilesystemencoding() == "utf-8"
         sys.stdout.reconfigure(errors="surrogateescape" if same else "backslashreplace")
-    # A bad photo or video gets one message, ours.
+    # A bad photo gets one message, ours.
     warnings.filterwarnings("ignore", module="PIL")
     for library in ("tifffile", "imagecodecs"):
         logging.getLogger(library).addHandler(logging.NullHandler())
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
     try:
         app(prog_name="foveate")

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from foveate.core.errors import InputError, unknown
 
 DEFAULT_MODEL = "dinov2-siglip"
-Folder = Annotated[Path, Argument(metavar="FOLDER", help="A folder of images.")]
+Folder = Annotated[Path, Argument(metavar="FOLDER", help="A folder of photos and videos.")]
 Index = Annotated[Path | None, Option(metavar="DIR", help="Keep the index here, not in your cache folder.")]
 LabelsFile = Annotated[
     Path | None, Option(metavar="FILE", help="Keep concepts and decisions here, not in your data folder.")
@@ -20,12 +20,19 @@ Text = Annotated[str | None, Option(metavar="WORDS", help="Say what to look for,
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a parameter, such as model.size=448.")
 ]
+NoVideos = Annotated[bool, Option("--no-videos", help="Leave videos out.")]
+Null = Annotated[bool, Option("-0", "--null", help="As --paths, with a NUL after each, for xargs -0.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 BoxText = Annotated[str | None, Option(metavar="X,Y,W,H", help="The thing, in pixels of the upright image.")]
 Threads = Annotated[int | None, Option(metavar="N", help="Use at most so many cores.")]
 Seed = Annotated[int, Option(metavar="N", help="Seed for policies that draw at random.")]
 Trace = Annotated[Path | None, Option(metavar="FILE", help="Write every event as JSON lines.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Work on a Ray cluster: `local`, or HOST:PORT.")]
+
+
+def check_one_listing(paths: bool, as_json: bool) -> None:
+    if paths and as_json:
+        raise InputError("give --paths or --json, not both")
 
 
 def assignments(settings: list[str] | None) -> dict[str, str]:

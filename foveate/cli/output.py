@@ -1,11 +1,13 @@
 """Results go to stdout; progress and remarks to stderr."""
 
 import json
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 PLAIN_PROGRESS_SECONDS = 15
@@ -24,6 +26,16 @@ def shown(name: object) -> str:
     from foveate.formats.pages import readable
 
     return readable(str(name)) if sys.stdout.isatty() or "\n" in str(name) else str(name)
+
+
+def print_paths(paths: Sequence[Path], null: bool) -> None:
+    """One that starts with a dash gets ./ in front, so that the next program does not take it for an option."""
+    for name in map(str, paths):
+        name = os.path.join(".", name) if name.startswith("-") else name
+        if null:
+            sys.stdout.buffer.write(os.fsencode(name) + b"\0")
+        else:
+            print(shown(name))
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -12,8 +12,9 @@ from typing import Self, Unpack
 from filelock import Timeout
 
 from foveate.collection.blocking import last_of, wait_for
-from foveate.collection.encoders import encoders
-from foveate.collection.indexing import Progress, Update, UpdateReport
+from foveate.collection.duplicates import Duplicates
+from foveate.collection.indexing.encoders import encoders
+from foveate.collection.indexing.update import Progress, Update, UpdateReport
 from foveate.collection.labelling.options import LabelOptions
 from foveate.collection.labelling.run import LabelRun
 from foveate.collection.searching.examples import scanpath_of
@@ -21,6 +22,7 @@ from foveate.collection.searching.options import SearchOptions
 from foveate.collection.searching.run import SearchRun
 from foveate.collection.surveying import Surveys
 from foveate.core.boxes import BoxLike
+from foveate.core.cores import cores
 from foveate.core.errors import InputError, MissingWeightsError
 from foveate.core.labels import Labels
 from foveate.core.logs import log
@@ -31,6 +33,7 @@ from foveate.core.results import SearchResult
 from foveate.core.scanpath import Scanpath
 from foveate.imaging.example import Concept, QueryLike
 from foveate.imaging.pictures import ImageLike, open_picture
+from foveate.imaging.video.reading import is_video
 from foveate.imaging.walking import image_files
 from foveate.plugins.identity import identity, origin
 from foveate.plugins.registry import DEFAULTS, Spec, resolve
@@ -41,7 +44,7 @@ from foveate.store.stages import Stages
 
 
 class Collection:
-    """Searches the images under `folder`. One Collection is safe across tasks and threads.
+    """Searches the images and videos under `folder`. One Collection is safe across tasks and threads.
 
     The index lives in `index`, or else in the user's cache folder. `threads` limits the cores that are used.
     """
@@ -52,6 +55,7 @@ class Collection:
         index: str | os.PathLike[str] | None = None,
         model: Spec = DEFAULTS["model"],
         threads: int | None = None,
+        videos: bool = True,
     ) -> None:
         self.folder = full_path(folder)
         if not os.path.isdir(self.folder):
@@ -60,6 +64,7 @@ class Collection:
             )
         self.model = resolve("model", model)
         self.threads: int | None = checked(Counting | None, threads, "threads")
+        self.videos: bool = checked(bool, videos, "videos")
         named = cache_folder() / "indexes" / folder_key(self.folder)
         self.index = full_path(named if index is None else index)
         among_photos = self.index.is_relative_to(self.folder) and os.path.isdir(self.index)
@@ -131,6 +136,11 @@ class Collection:
         )
         return await run.labels(progress)
 
+    def duplicates(self, progress: Progress | None = None) -> list[list[Path]]:
+        """Groups of copies, re-saves, resizes and crops, each with its best file first. Nothing is deleted."""
+        found = Duplicates(self.folder, self._stages.for_search(self.folder, False), self.videos)
+        return found.groups(self.threads or cores(), progress or (lambda done, total: None))
+
     def scanpath(self, image: ImageLike) -> Scanpath:
         """The stored scanpath, which has no saliency map, or else a fresh one."""
         return scanpath_of(open_picture(image), self._stages.last.layer, self.model)
@@ -142,10 +152,11 @@ class Collection:
     def contents(self) -> dict[Path, bytes]:
         """The same files, each with the SHA-256 of its content."""
         own = self._layer.images() if self._layer.covers(self.folder) else {}
-        return {self.folder / os.fsdecode(path): digest for path, digest in own.items()}
+        files = {self.folder / os.fsdecode(path): digest for path, digest in own.items()}
+        return files if self.videos else {path: digest for path, digest in files.items() if not is_video(path)}
 
     def lacking(self) -> int:
-        """How many images still lack the model's last layer."""
+        """How many images, tiles and frames still lack the model's last layer."""
         return self._stages.lacking()
 
     def prune(self, confirm: Callable[[int, int], bool] | None = None) -> int:
@@ -177,7 +188,8 @@ class Collection:
         self.close()
 
     def _search(self, query: QueryLike, box: BoxLike | None, options: SearchOptions) -> SearchRun:
-        return SearchRun(self.folder, self._stages, self._surveys, self.threads, query, box, options)
+        given = dict(options) if self.videos else {**options, "videos": False}
+        return SearchRun(self.folder, self._stages, self._surveys, self.threads, query, box, given)
 
     def _update(self, progress: Progress | None, ray: str | None, refit: bool, stop: threading.Event) -> UpdateReport:
         with encoders(self.threads, ray) as encoder_of, self._alone(stop):
@@ -185,7 +197,7 @@ class Collection:
             for stage in self._stages.all:
                 if stop.is_set():
                     break
-                update = Update(self.folder, stage.layer, encoder_of(stage.model), stop)
+                update = Update(self.folder, stage.layer, encoder_of(stage.model), stop, self.videos)
                 try:
                     passed = update.run(progress)
                 except MissingWeightsError as error:

@@ -46,6 +46,9 @@ class Hit:
     """It was given as a further example, beside the query."""
     weak: bool = False
     """It scores below the search's cut-off, so it is probably something else."""
+    time: float | None = None
+    span: tuple[float, float] | None = None
+    """In a video: the seconds at which the best frame is shown, and at which the moment starts and ends."""
 
     @property
     def box(self) -> Box | None:

@@ -13,6 +13,8 @@ from foveate.formats.labels.datasets import export_labels
 from foveate.formats.saving import check_destination, save
 from foveate.formats.tables import csv_text, path_cell
 
+TIMES = ("time", "start", "end")
+
 
 def export(
     result: SearchResult | Labels,
@@ -44,16 +46,21 @@ def check_export(file: Path) -> None:
 
 
 def as_csv(hits: Sequence[Hit], folder: Path | None) -> bytes:
-    """A row for each box, or one with an empty box for a hit that has none."""
-    rows: list[Sequence[object]] = [("file", "rank", "score", "verified", "x", "y", "w", "h")]
+    """A row for each box, or one with an empty box for a hit that has none. If any is a moment, rows end with times."""
+    timed = any(hit.span for hit in hits)
+    rows: list[Sequence[object]] = [("file", "rank", "score", "verified", "x", "y", "w", "h", *TIMES * timed)]
     for rank, hit in enumerate(hits, 1):
         name = path_cell(_name(hit, folder))
-        rows += [(name, rank, round(hit.score, 6), int(hit.verified), *box) for box in hit.boxes or [("",) * 4]]
+        times = ((hit.time, *hit.span) if hit.span else ("",) * 3) * timed
+        rows += [(name, rank, round(hit.score, 6), int(hit.verified), *box, *times) for box in hit.boxes or [("",) * 4]]
     return csv_text(rows).encode(errors="surrogateescape")
 
 
 def as_coco(hits: Sequence[Hit], folder: Path | None) -> bytes:
-    images = [coco_image(rank, _name(hit, folder), hit.size) for rank, hit in enumerate(hits, 1)]
+    images = [
+        coco_image(rank, _name(hit, folder), hit.size) | ({"time": hit.time, "span": hit.span} if hit.span else {})
+        for rank, hit in enumerate(hits, 1)
+    ]
     boxes = [(rank, hit, box) for rank, hit in enumerate(hits, 1) for box in hit.boxes]
     annotations = [coco_box(number, rank, 1, box, hit.score) for number, (rank, hit, box) in enumerate(boxes, 1)]
     return coco_text(images, annotations, {"target": 1})

@@ -14,10 +14,11 @@ from PIL import Image
 from foveate.core.boxes import Box, checked_box
 from foveate.core.errors import InputError
 from foveate.core.model import Picture
-from foveate.core.results import CUT_SHORT, PROVISIONAL, SearchResult
+from foveate.core.results import CUT_SHORT, PROVISIONAL, Hit, SearchResult
 from foveate.formats.saving import save
 from foveate.imaging.example import Example
 from foveate.imaging.pictures import ImageLike, fitted, open_picture
+from foveate.imaging.video.reading import Frame, clock_time
 
 MOST_ON_A_SHEET = 300
 
@@ -32,6 +33,10 @@ def jpeg(photo: Picture, long_side: int) -> bytes:
     encoded = io.BytesIO()
     Image.fromarray(photo.view(fitted(photo.size, min(long_side, max(photo.size))))).save(encoded, "JPEG", quality=82)
     return encoded.getvalue()
+
+
+def picture_of_hit(hit: Hit) -> ImageLike:
+    return hit.path if hit.time is None else Frame(hit.path, hit.time)
 
 
 def data_uri(content: bytes, kind: str = "image/jpeg") -> str:
@@ -56,7 +61,9 @@ def write_sheet(result: SearchResult, folder: Path, examples: Sequence[Example],
     queries = [
         figure(image, [] if box is None else [checked_box(box, open_picture(image).size)]) for image, box in examples
     ]
-    shown = [(hit, figure(hit.path, hit.boxes), rank) for rank, hit in enumerate(result.hits[:MOST_ON_A_SHEET], 1)]
+    shown = [
+        (hit, figure(picture_of_hit(hit), hit.boxes), rank) for rank, hit in enumerate(result.hits[:MOST_ON_A_SHEET], 1)
+    ]
     save(
         file,
         render(
@@ -76,5 +83,5 @@ def write_sheet(result: SearchResult, folder: Path, examples: Sequence[Example],
 def _templates(package: str) -> jinja2.Environment:
     loader = jinja2.ChoiceLoader([jinja2.PackageLoader(package), jinja2.PackageLoader("foveate.formats")])
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.filters["readable"] = readable
+    environment.filters |= {"readable": readable, "clock_time": clock_time}
     return environment

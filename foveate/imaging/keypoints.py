@@ -60,7 +60,7 @@ def verify(target: Features, scene: Features, whole: bool, strictness: Strictnes
     """Where the target's frame lies in the scene, if enough keypoints agree and the pixels between them do too."""
     if min(len(target.points), len(scene.points)) < strictness.inliers:
         return None
-    left = _pairs(target, scene, strictness.ratio)
+    left = paired_points(target, scene, strictness.ratio)
     # What two pictures merely share, such as a caption, may outvote the geometry of the item itself.
     for _ in range(GEOMETRIES):
         if len(left) < strictness.inliers:
@@ -83,7 +83,7 @@ def verify(target: Features, scene: Features, whole: bool, strictness: Strictnes
     return None
 
 
-def _pairs(target: Features, scene: Features, ratio: float) -> Array:
+def paired_points(target: Features, scene: Features, ratio: float) -> Array:
     """(n, 2, 2): a point of the target, and the point of the scene that is clearly most like it."""
     likeness = _rooted(target.codes) @ _rooted(scene.codes).T
     rows, nearest = np.arange(len(likeness)), likeness.argmax(axis=1)

@@ -1,6 +1,7 @@
 """The one place where images are read: upright, sRGB, and decoded no larger than needed."""
 
 import hashlib
+import io
 import math
 import os
 import threading
@@ -22,8 +23,9 @@ from foveate.imaging.decoders.decoder import Decoder
 from foveate.imaging.decoders.pillow import PillowImage
 from foveate.imaging.tones import reduced_srgb
 from foveate.imaging.unreadable import MAX_FILE_BYTES, MAX_PIXELS, NotAnImageError, UnreadableImageError, explained
+from foveate.imaging.video.reading import Frame, Video, is_video
 
-ImageLike: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | Array
+ImageLike: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | Array | Frame
 
 LARGE_PIXELS = 30_000_000
 # A view may be this much finer than the decode behind it: the loss is invisible, the saving fourfold.
@@ -115,6 +117,9 @@ def open_picture(image: "ImageLike | Photo") -> Photo:
         return image
     if isinstance(image, str | os.PathLike):
         return Photo(read_image_file(Path(image)), os.fspath(image))
+    if isinstance(image, Frame):
+        with Video(Path(image.video)) as video:
+            return Photo(as_file(video.pixels(next(video.frames_at([image.time])).frame)), str(image))
     if isinstance(image, bytes | Image.Image):
         return Photo(image)
     if not isinstance(image, np.ndarray):
@@ -122,6 +127,12 @@ def open_picture(image: "ImageLike | Photo") -> Photo:
     if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
         raise InputError(f"an image array must be uint8 (height, width, 3), not {image.dtype} {image.shape}")
     return Photo(Image.fromarray(image))
+
+
+def as_file(pixels: Array) -> bytes:
+    """Without loss, and quickly."""
+    Image.fromarray(pixels).save(content := io.BytesIO(), "PPM")
+    return content.getvalue()
 
 
 def read_image_file(path: Path) -> bytes:
@@ -135,7 +146,9 @@ def read_image_file(path: Path) -> bytes:
             if not length:
                 raise NotAnImageError(name, "the file is empty")
             if not decoder_for(file.read(HEAD_BYTES)):
-                raise NotAnImageError(name)
+                raise (
+                    NotAnImageError(name, "it is a video, and not a still") if is_video(path) else NotAnImageError(name)
+                )
             if length > MAX_FILE_BYTES:
                 raise UnreadableImageError(name, f"the file is over the limit of {MAX_FILE_BYTES >> 30} GiB")
             file.seek(0)

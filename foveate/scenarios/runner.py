@@ -13,7 +13,7 @@ from typing import Any
 from foveate.cluster.connection import connected
 from foveate.cluster.workers import workers
 from foveate.collection.collection import Collection
-from foveate.collection.indexing import Progress
+from foveate.collection.indexing.update import Progress
 from foveate.core.cores import cores
 from foveate.core.errors import FoveateError, InputError, ModelError, PolicyError
 from foveate.core.logs import log
@@ -93,7 +93,10 @@ def _encode(study: Study, index: str | os.PathLike[str] | None, ray: str | None,
         return None
     models = {each.identities["model"]: each.options["model"] for each in study.plan.configurations}
     for model in models.values():
-        with Collection(study.data.images.folder, index, model) as photos, bars("Indexing", "images") as progress:
+        with (
+            Collection(study.data.images.folder, index, model, videos=False) as photos,
+            bars("Indexing", "images") as progress,
+        ):
             report = photos.update(progress, ray, refit=True)
         if report.incomplete:
             raise ModelError(report.incomplete)

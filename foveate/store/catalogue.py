@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +10,8 @@ from foveate.core.logs import log
 from foveate.core.members import Content, Member
 from foveate.store.database import Database
 
+NO_STAMP = (-1, 0, 0)
+"""A file that has this is read again at the next update."""
 _TOUCH = (
     "UPDATE contents SET revision = (SELECT revision FROM collection) "
     "WHERE digest = (SELECT digest FROM files WHERE path = ?)"
@@ -24,7 +25,7 @@ class File(NamedTuple):
     """Its size, modification time and change time."""
     digest: bytes | None = None
     problem: str | None = None
-    """Why it was skipped. A file with neither a digest nor a problem is simply not an image."""
+    """Why it, or a part of a video, was skipped. A file with neither a digest nor a problem is simply not an image."""
 
 
 class Source(NamedTuple):
@@ -37,7 +38,8 @@ class Source(NamedTuple):
     @property
     def name(self) -> str:
         """As a trace gives it."""
-        return os.fsdecode(self.paths[0]) + (f"#{self.member.box}" if self.member.box else "")
+        part = self.member.box or (None if self.member.time is None else f"t={self.member.time:g}")
+        return os.fsdecode(self.paths[0]) + (f"#{part}" if part else "")
 
 
 class Catalogue:
@@ -83,10 +85,13 @@ class Catalogue:
         row = self.database.read(query, digest=digest)[0]
         return int(row["width"]), int(row["height"])
 
-    def dates(self) -> dict[bytes, datetime]:
-        """When each file was taken, if it says."""
-        rows = self.database.read("SELECT path, taken FROM files JOIN contents USING (digest) WHERE taken IS NOT NULL")
-        return {row["path"]: datetime.fromisoformat(row["taken"]) for row in rows}
+    def has_videos(self) -> bool:
+        return bool(self.database.read("SELECT 1 FROM members WHERE time IS NOT NULL LIMIT 1"))
+
+    def frames(self, digest: bytes) -> list[Member]:
+        """Of a video, in order."""
+        query = "SELECT key, NULL, time, until FROM members WHERE digest = :digest AND time IS NOT NULL ORDER BY time"
+        return list(map(Member._make, self.database.read(query, digest=digest)))
 
     def record(self, files: Iterable[File], contents: Mapping[bytes, Content], reading: int) -> None:
         """`contents` is by digest. Each one's members replace any that it had."""

@@ -8,6 +8,7 @@ from foveate.core.arrays import Array
 from foveate.core.logs import log
 from foveate.core.model import Model
 from foveate.store.base import Base, BaseFolder
+from foveate.store.choice import Choice, FileTable, Filter
 from foveate.store.database import UnwritableIndexError
 from foveate.store.layer import Layer
 from foveate.store.population import Population
@@ -27,6 +28,7 @@ class Groups:
         """Fitted for a search on a disk that cannot be written."""
         self._population: Population | None = None
         self._revision = -1
+        self._files: tuple[Population, FileTable] | None = None
 
     def population(self) -> Population:
         with self._mutex:
@@ -34,6 +36,14 @@ class Groups:
             if self._population is None or revision != self._revision:
                 self._population, self._revision = self._caught_up(searchable), revision
             return self._population
+
+    def choose(self, population: Population, wanted: Filter) -> Choice | None:
+        """None if the filter lets everything through."""
+        if wanted == Filter() or (wanted == Filter(videos=False) and not self.layer.catalogue.has_videos()):
+            return None
+        if (files := self._files) is None or files[0] is not population:
+            files = self._files = population, FileTable(population)
+        return files[1].choose(wanted)
 
     def settle(self, exactly: bool) -> None:
         """At the end of an update, refit if the collection has drifted from the base: far, or at all."""

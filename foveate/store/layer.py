@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -76,6 +77,15 @@ class Layer:
         encoded = f"SELECT 1 FROM members m WHERE m.digest = f.digest AND {_ENCODED}"
         query = f"SELECT path, digest FROM files f WHERE EXISTS ({encoded})"
         return {row["path"]: row["digest"] for row in self._read(f"{query} ORDER BY path")}
+
+    def stills(self) -> list[tuple[bytes, int, bytes, datetime | None, bytes | None]]:
+        """Each file's path, time of change, digest and date, and the key of its whole picture if this layer has one."""
+        whole = f"SELECT key FROM members m WHERE m.digest = f.digest AND x IS NULL AND time IS NULL AND {_ENCODED}"
+        query = f"SELECT path, modified_ns, digest, taken, ({whole}) FROM files f JOIN contents USING (digest)"
+        rows = self._read(f"{query} ORDER BY path")
+        return [
+            (path, ns, digest, taken and datetime.fromisoformat(taken), key) for path, ns, digest, taken, key in rows
+        ]
 
     def keys(self) -> list[bytes]:
         """Of the members that some file holds and this layer has, in order."""

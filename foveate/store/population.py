@@ -1,7 +1,7 @@
 """The collection at one moment, and which of its members hold a token of a given type."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from foveate.core.arrays import Array, spans
 from foveate.core.scanpath import Scanpath
 from foveate.core.space import Whitening
 from foveate.store.layer import Layer
-from foveate.store.segments import Segment
+from foveate.store.segments import KEY, Segment
 
 SCANNED_TOKENS = 40_000
 SCANNED_PER_IMAGE = 40
@@ -48,6 +48,17 @@ class Population:
         keys: list[bytes] = self._keys[agents].tolist()
         return keys
 
+    def numbers(self, keys: Sequence[bytes]) -> Array:
+        """Of the agents with these keys, and -1 where there is none."""
+        wanted, numbers, first = np.frombuffer(b"".join(keys), KEY), np.full(len(keys), -1), 0
+        for segment in self.segments:
+            if len(segment.keys):
+                places = segment.keys.searchsorted(wanted).clip(max=len(segment.keys) - 1)
+                here = segment.keys[places] == wanted
+                numbers[here] = self._agent_of[first + places[here]]
+            first += len(segment.keys)
+        return numbers
+
     def marked(self, searchable: Mapping[bytes, bool]) -> tuple[Array, list[bytes]]:
         """`alive` after these changes, and the members that no segment has yet."""
         alive, left, first = self._alive.copy(), np.array(sorted(searchable), self._keys.dtype), 0
@@ -67,24 +78,37 @@ class Population:
         """The agents' scanpaths, and the whitened length of each of their tokens."""
         return self.layer.scanpaths(self.keys(agents)), self._lengths[spans(self._starts[agents], self._counts[agents])]
 
-    def group(self, vector: Array, gist: bool, size: int) -> Group:
-        """The `size` agents with the closest token to a whitened vector. Fewer only if no others have a token."""
+    def group(self, vector: Array, gist: bool, size: int, among: Array | None = None) -> Group:
+        """The `size` agents with the closest token to a whitened vector. Fewer only if no others have a token.
+
+        `among` is true for each agent that may be one of them.
+        """
         tokens = sum(segment.type_lists[gist].lists.ntotal for segment in self.segments)
-        wanted = size * (1 if gist else 4) + 16
+        wanted, members = size * (1 if gist else 4) + 16, None
+        if among is not None:
+            tokens = min(tokens, int(among.sum() if gist else self._counts[among].sum()))
+            members = self._alive.copy()
+            members[self._alive] = among
         while True:
-            agents, cosines = self._nearest_tokens(vector, gist, wanted)
+            agents, cosines = self._nearest_tokens(vector, gist, wanted, members)
             firsts = np.sort(np.unique(agents, return_index=True)[1])[:size]
             if len(firsts) == size or wanted >= tokens:
                 return Group(agents[firsts], cosines[firsts])
             wanted *= 4
 
-    def _nearest_tokens(self, vector: Array, gist: bool, wanted: int) -> tuple[Array, Array]:
+    def _nearest_tokens(self, vector: Array, gist: bool, wanted: int, members: Array | None) -> tuple[Array, Array]:
         agents, cosines, first, floor = [np.zeros(0, int)], [np.zeros(0, np.float32)], 0, -np.inf
         for segment in self.segments:
             lists = segment.type_lists[gist].lists
             if lists.ntotal:
-                share = max(SCANNED_TOKENS, wanted * SCANNED_PER_IMAGE / 4) / lists.ntotal
-                probing = faiss.SearchParametersIVF(nprobe=min(math.ceil(lists.nlist * share), lists.nlist))
+                share, selector = max(SCANNED_TOKENS, wanted * SCANNED_PER_IMAGE / 4) / lists.ntotal, None
+                if members is not None:
+                    # Codes that are not chosen are passed over unread, so as many more types are scanned.
+                    own = members[first : first + len(segment.keys)]
+                    bits = np.packbits(own, bitorder="little")
+                    share, selector = share / max(own.mean(), 1e-9), faiss.IDSelectorBitmap(bits)
+                types = min(math.ceil(lists.nlist * share), lists.nlist)
+                probing = faiss.SearchParametersIVF(nprobe=types, sel=selector)
                 (found,), (images,) = lists.search(vector[None], min(wanted, lists.ntotal), params=probing)
                 agents.append(self._agent_of[first + images[images >= 0]])
                 cosines.append(found[images >= 0])

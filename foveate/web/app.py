@@ -19,8 +19,10 @@ from foveate.core.errors import FoveateError
 from foveate.formats.exporting import FORMS
 from foveate.formats.pages import jpeg, readable
 from foveate.imaging.pictures import Photo, open_picture
+from foveate.imaging.video.reading import Frame
 from foveate.web.access import OwnPageOnly
 from foveate.web.bodies import Bodies
+from foveate.web.duplicates import duplicate_lines
 from foveate.web.gallery import Gallery
 from foveate.web.key import Key
 from foveate.web.review import Review
@@ -29,6 +31,7 @@ from foveate.web.searches import PageQuery, PageSearches
 STATIC = Path(__file__).parent / "static"
 MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 MOST_UPLOAD_BYTES = 50 << 20
+LINES = "application/x-ndjson"
 PAGE = 200
 LONG_SIDES = {"thumb": 400, "view": 1600, "full": 16000}
 
@@ -51,15 +54,23 @@ def make_app(work: Labelling, specs: dict[str, Any], key: Key) -> Starlette:
 
     async def listing(request: Request) -> Response:
         start = request.path_params["page"] * PAGE
-        paths = {image: gallery.source(image) for image in gallery.ids[start : start + PAGE]}
-        return JSONResponse([{"id": i, "name": gallery.name(p)} for i, p in paths.items() if isinstance(p, Path)])
+        paths = await asyncio.to_thread(gallery.listed, request.query_params.get("filter", ""))
+        return JSONResponse({"count": len(paths), "images": list(map(gallery.described, paths[start : start + PAGE]))})
 
     async def describe(request: Request) -> Response:
-        source = gallery.source(request.path_params["id"])
+        source = gallery.source(image := request.path_params["id"])
         size = (await asyncio.to_thread(open_picture, source)).size
-        return JSONResponse(
-            {"name": gallery.name(source) if isinstance(source, Path) else "Your picture", "size": size}
-        )
+        name = "Your picture" if isinstance(source, bytes) else gallery.name(gallery.file(image))
+        return JSONResponse({"name": name, "size": size, "video": isinstance(source, Frame)})
+
+    async def video(request: Request) -> Response:
+        if not isinstance(frame := gallery.source(request.path_params["id"]), Frame):
+            raise HTTPException(404)
+        # Browsers look at the content, whichever container is named.
+        return FileResponse(frame.video, media_type="video/mp4")
+
+    async def duplicates(request: Request) -> Response:
+        return StreamingResponse(duplicate_lines(gallery), media_type=LINES)
 
     async def picture(request: Request) -> Response:
         """Always encoded afresh: upright, in a format that every browser shows, and without metadata."""
@@ -78,17 +89,18 @@ def make_app(work: Labelling, specs: dict[str, Any], key: Key) -> Starlette:
         return JSONResponse({"id": gallery.keep(content)})
 
     async def search(request: Request) -> Response:
-        return StreamingResponse(
-            searches.stream(await bodies.parsed(request, PageQuery)), media_type="application/x-ndjson"
-        )
+        return StreamingResponse(searches.stream(await bodies.parsed(request, PageQuery)), media_type=LINES)
 
     async def explain(request: Request) -> Response:
-        return JSONResponse(await searches.explain(await bodies.parsed(request, PageQuery), request.path_params["id"]))
+        ask = await bodies.parsed(request, PageQuery)
+        return StreamingResponse(searches.explain(ask, request.path_params["id"]), media_type=LINES)
 
     async def export(request: Request) -> Response:
         result, suffix = searches.finished.get(request.path_params["key"]), "." + request.path_params["form"]
         if result is None or suffix not in FORMS:
-            raise HTTPException(404, "That result is no longer kept. Search again.")
+            raise HTTPException(
+                404, "The server no longer has these hits. They are being found again: then export once more."
+            )
         headers = {"Content-Disposition": f'attachment; filename="hits{suffix}"'}
         return Response(
             FORMS[suffix](result.hits, photos.folder), media_type="application/octet-stream", headers=headers
@@ -109,6 +121,8 @@ def make_app(work: Labelling, specs: dict[str, Any], key: Key) -> Starlette:
         Route("/api/pages/{page:int}", listing),
         Route("/api/images/{id}", describe),
         Route("/api/images/{id}/{size}", picture),
+        Route("/api/videos/{id}", video),
+        Route("/api/duplicates", duplicates, methods=["POST"]),
         Route("/api/uploads", upload, methods=["POST"]),
         Route("/api/search", search, methods=["POST"]),
         Route("/api/explain/{id}", explain, methods=["POST"]),

@@ -1,14 +1,17 @@
-"""Reading what requests send, within one limit for each and one for all of them together."""
+"""The bodies of requests, within one limit for each and one for all of them together, and of streamed answers."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import json
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, asynccontextmanager
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
+from foveate.core.errors import FoveateError
 from foveate.core.parameters import complaint
+from foveate.formats.pages import readable
 
 M = TypeVar("M", bound=BaseModel)
 MOST_ASK_BYTES = 1 << 20
@@ -51,3 +54,13 @@ class Bodies:
         finally:
             chunks.clear()
             self._in_flight -= size
+
+
+async def json_lines(answers: AsyncGenerator[object, None]) -> AsyncIterator[str]:
+    """A streamed answer has sent its status already, so an error is its last line."""
+    try:
+        async with aclosing(answers):
+            async for answer in answers:
+                yield json.dumps(answer) + "\n"
+    except FoveateError as error:
+        yield json.dumps({"error": readable(str(error))}) + "\n"

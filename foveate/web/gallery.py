@@ -3,7 +3,9 @@
 import asyncio
 import hashlib
 import os
+import re
 import time
+import uuid
 from pathlib import Path
 from traceback import format_exc
 from typing import Any
@@ -16,16 +18,19 @@ from foveate.core.errors import FoveateError
 from foveate.core.logs import log
 from foveate.core.results import Skipped
 from foveate.formats.pages import readable
+from foveate.imaging.video.reading import Frame, is_video
 from foveate.models.networks.downloading import under_way
+from foveate.store.choice import plain
 
 KEPT_UPLOAD_BYTES = 200 << 20
 SKIPPED_LISTED = 100
+ID = re.compile(r"(?P<path>\w+)-(?P<version>\w*)(@\d{1,9}(\.\d+)?)?")
+GONE = "That picture has changed, or is no longer here. Choose it, or drop it, again."
 
 
 class Gallery:
     def __init__(self, photos: Collection) -> None:
         self.photos = photos
-        self.ids: list[str] = []
         self._paths: dict[str, Path] = {}
         self._contents: dict[Path, bytes] = {}
         self._uploads: LRUCache[str, bytes] = LRUCache(KEPT_UPLOAD_BYTES, len)
@@ -36,22 +41,56 @@ class Gallery:
         self._incomplete: str | None = None
         self._improving = False
         """The first layer is in, and the last is being added."""
-        self._edition = 0
+        self.edition = ""
+        """It differs for each listing, even across a restart."""
+        self._filtered: tuple[str, str, list[Path]] = ("", "", [])
 
-    def id_of(self, path: Path) -> str:
-        """Also makes the id known: a search may find an image before the listing has caught up."""
-        self._paths[found := _id(path)] = path
-        return found
+    def id_of(self, path: Path, time: float | None = None) -> str:
+        """It changes with the file's content, so that nothing of an edited photo is shown from a cache."""
+        self._paths[_id(path)] = path
+        return f"{_id(path)}-{self._version(path)}" + ("" if time is None else f"@{time:.4f}")
 
-    def source(self, image: str) -> Path | bytes:
+    def file(self, image: str) -> Path:
+        found = ID.fullmatch(image)
+        if not (found and (path := self._paths.get(found["path"]))) or found["version"] != self._version(path):
+            raise HTTPException(404, GONE)
+        return path
+
+    def source(self, image: str) -> Path | Frame | bytes:
+        """A video stands for its first frame, unless the id names another."""
         if image in self._uploads:
             return self._uploads[image]
-        if image not in self._paths:
-            raise HTTPException(404, "That picture is no longer here. Choose it, or drop it, again.")
-        return self._paths[image]
+        if not os.path.isfile(path := self.file(image)):
+            raise HTTPException(404, GONE)
+        return Frame(path, float(image.partition("@")[2] or 0)) if is_video(path) else path
+
+    def has(self, image: str) -> bool:
+        try:
+            return bool(self.source(image))
+        except HTTPException:
+            return False
+
+    def knows(self, path: Path) -> bool:
+        return path in self._contents
+
+    def listed(self, words: str) -> list[Path]:
+        """The files whose names hold all of these words."""
+        if self._filtered[:2] != (self.edition, words):
+            wanted = plain(words.replace("\\", "/")).split()
+            start = len(str(self.photos.folder))
+            names = ((path, plain(path.as_posix()[start:])) for path in self._contents)
+            found = [path for path, name in names if all(word in name for word in wanted)] if wanted else self._contents
+            self._filtered = self.edition, words, list(found)
+        return self._filtered[2]
+
+    def described(self, path: Path) -> dict[str, Any]:
+        return {"id": self.id_of(path), "name": self.name(path), "video": is_video(path)}
+
+    def _version(self, path: Path) -> str:
+        return self._contents.get(path, b"")[:4].hex()
 
     def name(self, path: Path) -> str:
-        return readable(path.relative_to(self.photos.folder))
+        return readable(path.relative_to(self.photos.folder).as_posix())
 
     def copies(self, path: Path) -> list[Path]:
         return [other for other, content in self._contents.items() if content == self._contents.get(path)] or [path]
@@ -67,8 +106,8 @@ class Gallery:
         indexing = self._indexing is not None and not self._indexing.done()
         return {
             "folder": readable(self.photos.folder),
-            "images": len(self.ids),
-            "edition": self._edition,
+            "images": len(self._contents),
+            "edition": self.edition,
             "indexing": {"done": done, "total": total, "secondsLeft": left} if indexing else None,
             "downloading": next(iter(list(under_way.values())), None),
             "improving": self._improving,
@@ -98,7 +137,7 @@ class Gallery:
         contents = await asyncio.to_thread(self.photos.contents)
         if contents != self._contents:
             self._paths = await asyncio.to_thread(lambda: {_id(path): path for path in contents})
-            self._contents, self.ids, self._edition = contents, list(self._paths), self._edition + 1
+            self._contents, self.edition = contents, uuid.uuid4().hex
         return time.monotonic() - started
 
     async def _index(self) -> None:

@@ -1,12 +1,10 @@
 """The page's searches, and their explanations."""
 
 import asyncio
-import json
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated, Any
 
 from cachetools import LRUCache
@@ -15,16 +13,16 @@ from pydantic import BaseModel, ConfigDict, Field
 from foveate.collection.searching.refining import usual_depth
 from foveate.core.errors import FoveateError, InputError, unknown
 from foveate.core.results import CUT_SHORT, PROVISIONAL, Hit, SearchResult
-from foveate.core.scanpath import Scanpath
-from foveate.core.trace import Event
-from foveate.formats.pages import readable
 from foveate.imaging.example import MOST_EXAMPLES, Example
+from foveate.imaging.video.reading import Frame
 from foveate.plugins.registry import Kind, explorer_and_recogniser, installed, require, resolve
+from foveate.web.bodies import json_lines
+from foveate.web.explaining import explanation
 from foveate.web.gallery import Gallery
 
 POLICIES: tuple[Kind, ...] = ("coordinator", "emission", "explorer")
 AT_ONCE = 4
-KEPT_RESULTS = 20
+KEPT_RESULTS, KEPT_TRACES = 20, 4
 MOST_SHOWN = 1000
 
 
@@ -39,8 +37,13 @@ class PageQuery(BaseModel):
     text: str | None = None
     like: Annotated[list[Pick], Field(max_length=MOST_EXAMPLES)] = []
     unlike: Annotated[list[Pick], Field(max_length=MOST_EXAMPLES)] = []
+    pictured: bool = True
+    """Whether the first of `like` is the query's own picture, and not a mark."""
     top: Annotated[int, Field(ge=1, le=MOST_SHOWN)] | None = 24
     min_score: float | None = None
+    within: str | None = None
+    after: str | None = None
+    before: str | None = None
     refine: bool = True
     coordinator: str | None = None
     emission: str | None = None
@@ -52,46 +55,62 @@ class PageSearches:
         self._gallery, self._specs = gallery, specs
         self._turns = asyncio.Semaphore(AT_ONCE)
         self.finished: LRUCache[str, SearchResult] = LRUCache(KEPT_RESULTS)
+        self._explained: LRUCache[tuple[str, str], SearchResult] = LRUCache(KEPT_TRACES)
         self.choices = {kind: self._choices(kind) for kind in POLICIES}
         """For each kind of policy, the names that work with the model. The server's own comes first."""
 
     def stream(self, ask: PageQuery) -> AsyncIterator[str]:
         """A JSON line for each result. The search ends when the client goes."""
+        ask, gone = self._without_gone_marks(ask)
         like, options = self._arguments(ask)
 
-        async def lines() -> AsyncIterator[str]:
-            try:
-                async with self._turns, aclosing(self._gallery.photos.stream(like, **options)) as results:
-                    async for result in results:
-                        yield json.dumps(self._described(result)) + "\n"
-                self.finished[key := uuid.uuid4().hex] = result
-                yield json.dumps({"finished": key}) + "\n"
-            except FoveateError as error:
-                yield json.dumps({"error": readable(str(error))}) + "\n"
+        async def lines() -> AsyncGenerator[object, None]:
+            if gone:
+                yield {"gone": gone}
+            async with self._turns, aclosing(self._gallery.photos.stream(like, **options)) as results:
+                async for result in results:
+                    # A search may find an image before the listing has caught up.
+                    if not all(self._gallery.knows(hit.path) for hit in result.hits):
+                        await self._gallery.relist()
+                    yield self._described(result)
+            self.finished[key := uuid.uuid4().hex] = result
+            yield {"finished": key}
 
-        return lines()
+        return json_lines(lines())
 
-    async def explain(self, ask: PageQuery, image: str) -> dict[str, Any]:
-        """Searches repeat exactly, so the trace of a second one is the trace of the first."""
-        photos, path = self._gallery.photos, self._gallery.source(image)
-        if not isinstance(path, Path):
-            raise InputError("only an image of the folder can be explained")
-        like, options = self._arguments(ask)
-        async with self._turns:
-            result = await photos.asearch(like, trace=True, **options)
-            seen = await asyncio.to_thread(
-                lambda: [photos.scanpath(like[0].image if like else path), photos.scanpath(path)]
+    def explain(self, ask: PageQuery, image: str) -> AsyncIterator[str]:
+        """Streamed, so that it ends when the client goes. Searches repeat exactly, so a second one's trace serves."""
+        ask, source, path = self._without_gone_marks(ask)[0], self._gallery.source(image), self._gallery.file(image)
+        unmarked = ask.model_copy(
+            update={"like": ask.like[: ask.pictured], "unlike": [], "refine": False, "top": MOST_SHOWN}
+        )
+        photos, like = self._gallery.photos, self._arguments(ask)[0]
+
+        async def lines() -> AsyncGenerator[object, None]:
+            result = await self._traced(ask, True)
+            before = await self._traced(unmarked, False) if ask.unlike or ask.like != unmarked.like else None
+            paths = await asyncio.to_thread(
+                lambda: [photos.scanpath(like[0].image if like else source), photos.scanpath(source)]
             )
-        copies = {copy.relative_to(photos.folder).as_posix() for copy in self._gallery.copies(path)}
-        events = [event for event in result.trace if event.image in copies]
-        ranks = [(rank, self._hit(hit)) for rank, hit in enumerate(result.hits, 1) if hit.path == path]
-        return {
-            "rank": ranks[0][0] if ranks else None,
-            "hit": ranks[0][1] if ranks else None,
-            "stats": asdict(result.stats),
-            "query": _tokens(seen[0], [event for event in result.trace if event.kind == "query"]),
-            "image": _tokens(seen[-1], events),
-        }
+            names = {copy.relative_to(photos.folder).as_posix() for copy in self._gallery.copies(path)}
+            time = source.time if isinstance(source, Frame) else None
+            yield explanation(result, before, (path, time), names, *paths)
+
+        return json_lines(lines())
+
+    async def _traced(self, ask: PageQuery, trace: bool) -> SearchResult:
+        """Remembered, so that stepping through one search's hits costs one search."""
+        like, options = self._arguments(ask)
+        if (result := self._explained.get(key := (ask.model_dump_json(), self._gallery.edition))) is None:
+            async with self._turns:
+                result = self._explained[key] = await self._gallery.photos.asearch(like, trace=trace, **options)
+        return result
+
+    def _without_gone_marks(self, ask: PageQuery) -> tuple[PageQuery, list[str]]:
+        """A marked photo that was deleted or edited takes its mark with it."""
+        gone = [pick.id for pick in (*ask.like[ask.pictured :], *ask.unlike) if not self._gallery.has(pick.id)]
+        kept = {side: [pick for pick in getattr(ask, side) if pick.id not in gone] for side in ("like", "unlike")}
+        return ask.model_copy(update=kept), gone
 
     def _choices(self, kind: Kind) -> list[str]:
         def works(name: str) -> bool:
@@ -126,6 +145,7 @@ class PageSearches:
             "text": ask.text,
             "min_score": ask.min_score,
             "refine": refine,
+            **{name: getattr(ask, name) or None for name in ("within", "after", "before")},
         }
 
     def _described(self, result: SearchResult) -> dict[str, Any]:
@@ -140,13 +160,4 @@ class PageSearches:
         }
 
     def _hit(self, hit: Hit) -> dict[str, Any]:
-        return hit.as_dict() | {"id": self._gallery.id_of(hit.path), "name": self._gallery.name(hit.path)}
-
-
-def _tokens(path: Scanpath, events: list[Event]) -> dict[str, Any]:
-    return {
-        "size": path.size,
-        "hasGist": path.has_gist,
-        "centres": path.centres.round(1).tolist(),
-        "events": [event.as_dict() for event in events],
-    }
+        return hit.as_dict() | {"id": self._gallery.id_of(hit.path, hit.time), "name": self._gallery.name(hit.path)}

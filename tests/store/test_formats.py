@@ -6,7 +6,6 @@ import subprocess
 import sys
 from contextlib import closing
 from dataclasses import replace
-from datetime import datetime
 from itertools import product
 
 import numpy as np
@@ -130,7 +129,7 @@ def test_the_capture_date_is_kept(folder):
         exif = Image.Exif()
         exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = written
         beads("r").save(folder / f"{name}.jpg", exif=exif)
-    assert Catalogue(Database(bead_collection(folder).index)).dates() == {b"dated.jpg": datetime(2024, 6, 1, 12, 30)}
+    assert names(bead_collection(folder).search(beads("r"), after="2024-06-01 12:30", before="2024-06-02")) == ["dated"]
 
 
 def test_a_file_has_members_and_a_member_gains_layers_at_any_time(tmp_path):

@@ -157,7 +157,10 @@ def test_requests_can_name_no_path_and_no_code(server, tmp_path):
     for path in (f"/api/images/{TURNED}/view", "/api/images/..%2Fserved0%2Fturned.jpg/view", "/static/..%2Fapp.py"):
         assert server.ask(path)[0] == 404
     (tmp_path / "policy.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
-    asked = {"like": [{"id": server.json("/api/pages/0")[0]["id"]}], "coordinator": f"{tmp_path}/policy.py:Policy"}
+    asked = {
+        "like": [{"id": server.json("/api/pages/0")["images"][0]["id"]}],
+        "coordinator": f"{tmp_path}/policy.py:Policy",
+    }
     assert (server.ask("/api/search", asked)[0], (tmp_path / "ran").exists()) == (400, False)
 
 
@@ -172,7 +175,7 @@ def test_searches_at_once_give_the_answers_they_give_alone(server):
         asked = {"like": [{"id": image["id"], "box": [99, 99, 200, 200]}], "refine": False}
         return server.ask("/api/search", asked)[1].splitlines()[-2]
 
-    images = server.json("/api/pages/0")
+    images = server.json("/api/pages/0")["images"]
     with ThreadPoolExecutor(9) as pool:
         assert list(pool.map(answer, images)) == list(map(answer, images))
 
@@ -183,7 +186,7 @@ def test_a_busy_port_is_named(server):
 
 
 def test_without_the_secret_nothing_is_shown(server):
-    image = server.json("/api/pages/0")[0]["id"]
+    image = server.json("/api/pages/0")["images"][0]["id"]
     wrong = server.cookie[:-1] + "é"
     for path in ("/", "/?token=", "/?token=0", "/api/state", "/api/pages/0", f"/api/images/{image}/view"):
         for cookie in ("", wrong):

@@ -20,6 +20,8 @@ class Find:
     frame: int | None = None
     label: str | None = None
     """In labelling, its concept."""
+    time: float | None = None
+    """Seconds into a video."""
 
     @property
     def verified(self) -> bool:
@@ -38,6 +40,7 @@ class Fixation:
     """Whether the target was recognised there."""
     scene: str = ""
     frame: int | None = None
+    time: float | None = None
 
 
 def merged(finds: list[Find], new: Find) -> list[Find]:

@@ -13,6 +13,7 @@ from foveate.agents.search.image_agent import ImageAgent, load_agents
 from foveate.agents.search.query import Query
 from foveate.agents.search.search import Limits, Search
 from foveate.agents.search.tokens import Tokens, TokenTable
+from foveate.core.arrays import Array
 from foveate.core.blame import ask, name_of
 from foveate.core.boxes import Box
 from foveate.core.clock import TICK_MS, Clock
@@ -55,19 +56,19 @@ class CoordinatorAgent:
         emission: Emission,
         limits: Limits,
         traced: bool,
+        chosen: Array | None = None,
     ) -> None:
         self.clock = Clock()
         self.trace: list[Event] = []
         self._query, self._population, self._limits, self._traced = query, population, limits, traced
         self._policy, self._emission = copy.copy(policy), emission
-        self._search = Search(self, query, population, limits, self.clock)
+        self._search = Search(self, query, population, limits, self.clock, chosen)
         self._table = TokenTable()
         self._loaded: dict[int, ImageAgent] = {}
         self._names: dict[bytes, str] = {}
         self._awake: dict[int, ImageAgent] = {}
         self._speaking: set[int] = set()
         self._spoke = np.zeros(len(population), bool)
-        self._lenders: list[ImageAgent] = []
         self._inbox: list[Tokens] = []
         self._delayed: dict[int, int] = {}
         self._emitted = 0
@@ -75,6 +76,10 @@ class CoordinatorAgent:
     @property
     def truncated(self) -> bool:
         return self._search.truncated
+
+    @property
+    def awake(self) -> list[int]:
+        return list(self._awake)
 
     async def run(self) -> AsyncGenerator[None, None]:
         """Yield after each tick in which tokens were heard."""
@@ -124,7 +129,7 @@ class CoordinatorAgent:
         for agent in self._load(numbers):
             if len(foas := agent.tokens.foas):
                 cosines = self._query.target_cosines(foas, marked=False)
-                self._lenders.append(agent)
+                self._query.lenders.append(agent)
                 lent.append(foas[cosines.argmax()])
                 row = int(lent[-1].rows[0])
                 self._note("expand", agent, row, float(cosines.max()), agent.path.box(row))
@@ -148,8 +153,10 @@ class CoordinatorAgent:
         Counter-examples are left out of both, so that rejecting a hit does not move the cut-off.
         """
         leaders = list(islice(filter(among, self.leaders(None)), WITNESSES))
-        shown = {agent: agent.emitted for agent in leaders} | {a: a.tokens for a in self._lenders if among(a)}
-        scores = [self.score(agent) + TARGET_SHARE * self._query.lost(tokens) for agent, tokens in shown.items()]
+        shown = {a.number: a.emitted for a in leaders} | {a.number: a.tokens for a in self._query.lenders if among(a)}
+        scores = [
+            float(self._search.scores[n]) + TARGET_SHARE * self._query.lost(tokens) for n, tokens in shown.items()
+        ]
         return sorted(scores, reverse=True), max(map(self._query.evidence, shown.values()), default=0)
 
     def standings(self, agents: Sequence[ImageAgent]) -> list[Standing]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foveate.agents.search.emission import Emission, emission_times
+from foveate.agents.search.image_agent import ImageAgent
 from foveate.agents.search.tokens import Tokens, emitted_columns
 from foveate.core.arrays import Array, unit
 from foveate.core.errors import PolicyError, unknown
@@ -65,6 +66,8 @@ class Query:
             -1, vectors.shape[1]
         )
         """The counter-examples, whitened."""
+        self.lenders: list[ImageAgent] = []
+        """Those that have expanded it. That happens once, however often agents are heard."""
         self._sides: tuple[Array, Array] | None = None
 
     @property

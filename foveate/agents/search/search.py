@@ -39,8 +39,17 @@ class Acts(Protocol):
 class Search:
     """Agents are numbered from 0 to `size` - 1, and the arrays here are indexed by those numbers."""
 
-    def __init__(self, coordinator: Acts, query: Query, population: Population, limits: Limits, clock: Clock) -> None:
+    def __init__(
+        self,
+        coordinator: Acts,
+        query: Query,
+        population: Population,
+        limits: Limits,
+        clock: Clock,
+        chosen: Array | None,
+    ) -> None:
         self._coordinator, self._query, self._population, self._clock = coordinator, query, population, clock
+        self._chosen = chosen
         self._last_compared: Tokens | None = None
         self.query: Tokens = query.tokens
         """The query's tokens, in the order in which they fire."""
@@ -82,15 +91,15 @@ class Search:
         return self._query.target
 
     def everyone(self) -> Array:
-        """The number of every agent."""
-        return np.arange(self.size)
+        """The number of every agent that the user's filter lets wake."""
+        return np.arange(self.size) if self._chosen is None else np.flatnonzero(self._chosen)
 
     def group(self, token: Tokens, size: int) -> Group:
         """The `size` agents that hold a token most like this one, and how like it: `.agents`, `.activation`."""
         if len(token) != 1:
             raise PolicyError(f"search.group takes one token, such as search.query[0], not {len(token)}")
         probe = self._query.probes(token) if token.agents[0] < 0 else self.vectors(token)
-        return self._population.group(probe[0], bool(token.is_gist[0]), size)
+        return self._population.group(probe[0], bool(token.is_gist[0]), size, self._chosen)
 
     def context(self, gists: Tokens) -> Array:
         """How much each of these gists suggests the boxed or named thing, from 0 to 1."""
@@ -100,18 +109,18 @@ class Search:
         """As `group`, by what `context` would say of each agent's gist."""
         if not self.has_context:
             return Group(np.zeros(0, int), np.zeros(0))
-        return self._population.group(self._query.context_probe(), True, size)
+        return self._population.group(self._query.context_probe(), True, size, self._chosen)
 
     def prime(self, images: int) -> None:
         """Pull a boxed query towards its closest token in each of so many images: query expansion."""
-        if self.boxed and images:
-            # The groups rank words only roughly, so more images are asked.
-            asked = images * (3 if self._query.in_words else 1)
-            self._coordinator.expand(self.group(self.target, asked).agents.tolist())
+        if self.boxed and images and not self._query.lenders:
+            # The groups rank words only roughly, so more images are asked. A filter does not change the query.
+            probe, asked = self._query.probes(self.target)[0], images * (3 if self._query.in_words else 1)
+            self._coordinator.expand(self._population.group(probe, bool(self.target.is_gist[0]), asked).agents.tolist())
 
     def wake(self, agents: ArrayLike) -> None:
-        """Start these agents' clocks now. Those already awake are left alone."""
-        self._coordinator.wake(self._numbers(agents))
+        """Start these agents' clocks now. Those already awake, or left out by the user's filter, are left alone."""
+        self._coordinator.wake([n for n in self._numbers(agents) if self._chosen is None or self._chosen[n]])
 
     def delay(self, agents: ArrayLike, ms: ArrayLike) -> None:
         """Hold back everything that these agents have yet to emit, by one time or a time each."""

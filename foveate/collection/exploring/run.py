@@ -16,12 +16,13 @@ from foveate.agents.explore.finds import Find, Fixation
 from foveate.agents.explore.pointing import make_target
 from foveate.agents.explore.recognisers.words import word_hints
 from foveate.agents.explore.target import Sample, Target
-from foveate.collection.blocking import last_of, wait_for, with_quiet_blas
+from foveate.collection.blocking import last_of, off_loop, wait_for, with_quiet_blas
 from foveate.collection.exploring.scenes import Scene, Scenes, listed_scenes, scenes_of
 from foveate.core.boxes import Box, BoxLike
 from foveate.core.clock import Clock
+from foveate.core.cores import using_cores
 from foveate.core.errors import InputError
-from foveate.core.options import Counting, Whole, checked_options
+from foveate.core.options import Counting, Finite, Whole, checked_options
 from foveate.core.results import Skipped
 from foveate.core.trace import Event
 from foveate.core.words import checked_words
@@ -43,6 +44,9 @@ class ExploreOptions(TypedDict, total=False):
     model: Annotated[Spec, SkipValidation, Field(default=DEFAULTS["model"])]
     budget: Annotated[Counting | None, Field(default=None)]
     """The most fixations in each image or frame."""
+    step: Annotated[Finite, Field(default=0, ge=0)]
+    """Seconds between the frames of a video that are explored. 0 is every frame."""
+    threads: Annotated[Counting | None, Field(default=None)]
     seed: Annotated[Whole, Field(default=0)]
     trace: Annotated[bool, Field(default=False)]
 
@@ -98,8 +102,12 @@ class ExplorationRun:
             require(plugin, model)
         if target is not None:
             dense = "grid" in needs_of(policy) + needs_of(recogniser)
-            sought = make_target(target, box, point, model if dense else None, text)
-        self._setup = ExplorerSetup(policy, recogniser, model, sought, options["budget"], options["seed"])
+            with using_cores(options["threads"]):
+                sought = make_target(target, box, point, model if dense else None, text)
+        self._setup = ExplorerSetup(
+            policy, recogniser, model, sought, options["budget"], options["seed"], options["threads"]
+        )
+        self._step = options["step"]
         self._box = sought.box if sought and sought.samples else None
         self._trace: list[Event] | None = [] if options["trace"] else None
         self.skipped: list[Skipped] = []
@@ -129,10 +137,12 @@ class ExplorationRun:
             setup = self._setup
             hints: list[Box] = []
             try:
-                with closing(scenes_of(source, number)) as scenes:
+                with closing(scenes_of(source, number, self._step)) as scenes:
                     while scene := await asyncio.to_thread(next, scenes, None):
                         if not hints and setup.target and setup.target.text:
-                            places = await asyncio.to_thread(word_hints, setup.model, setup.target.text, scene.picture)
+                            places = await off_loop(
+                                setup.threads, word_hints, setup.model, setup.target.text, scene.picture
+                            )
                         else:
                             places = hints
                         explorer, clock = ExplorerAgent(setup, scene.picture, scene.name, places), Clock(tick)
@@ -161,6 +171,6 @@ class ExplorationRun:
     def _found(self, scene: Scene, explorer: ExplorerAgent) -> Exploration:
         if scene.frame is None:
             return Exploration(explorer.finds[: self._top], list(explorer.fixations), self._box)
-        hits = [replace(find, frame=scene.frame) for find in explorer.finds[:1]]
-        fixations = [replace(fixation, frame=scene.frame) for fixation in explorer.fixations]
+        hits = [replace(find, frame=scene.frame, time=scene.time) for find in explorer.finds[:1]]
+        fixations = [replace(fixation, frame=scene.frame, time=scene.time) for fixation in explorer.fixations]
         return Exploration(hits, fixations, self._box)

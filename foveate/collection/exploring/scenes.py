@@ -1,14 +1,15 @@
 """The pictures to explore: images, folders of them, and the frames of videos."""
 
+import math
 import os
 from collections.abc import Generator, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from foveate.core.errors import InputError
-from foveate.imaging import video
 from foveate.imaging.pictures import ImageLike, Photo, open_picture
+from foveate.imaging.unreadable import UnreadableImageError
+from foveate.imaging.video.reading import Video, is_video
 from foveate.imaging.walking import image_files
 
 Scenes: TypeAlias = ImageLike | Sequence[ImageLike]
@@ -18,6 +19,7 @@ class Scene(NamedTuple):
     name: str
     frame: int | None
     picture: Photo
+    time: float | None = None
 
 
 def listed_scenes(scenes: Scenes) -> list[ImageLike]:
@@ -31,11 +33,18 @@ def listed_scenes(scenes: Scenes) -> list[ImageLike]:
     return listed
 
 
-def scenes_of(source: ImageLike, number: int) -> Generator[Scene, None, None]:
+def scenes_of(source: ImageLike, number: int, step: float) -> Generator[Scene, None, None]:
+    """A video's frames are at least `step` seconds apart. If some are lost, that is raised after the others."""
     if not isinstance(source, str | os.PathLike):
         yield Scene(f"image {number + 1}", None, open_picture(source))
-    elif Path(source).suffix.lower() in video.SUFFIXES:
-        with closing(video.frames(Path(source))) as frames:
-            yield from (Scene(os.fspath(source), frame, photo) for frame, photo in enumerate(frames))
+    elif is_video(source):
+        with Video(Path(source)) as video:
+            due = 0.0
+            for frame, decoded in enumerate(video.frames()):
+                if decoded.time >= due - 1e-3:
+                    due = step and (math.floor(decoded.time / step + 1e-3) + 1) * step
+                    yield Scene(os.fspath(source), frame, open_picture(video.pixels(decoded.frame)), decoded.time)
+            if video.loss:
+                raise UnreadableImageError(os.fspath(source), video.loss)
     else:
         yield Scene(os.fspath(source), None, open_picture(source))

@@ -17,7 +17,7 @@ from foveate.agents.explore.instances.sought import Sought
 from foveate.agents.explore.target import Target
 from foveate.agents.search.query import Asked, Query
 from foveate.collection.blocking import off_loop
-from foveate.collection.indexing import Progress
+from foveate.collection.indexing.update import Progress
 from foveate.collection.labelling.concepts import checked_concepts
 from foveate.collection.labelling.options import LabelOptions
 from foveate.collection.labelling.precedence import Decided, overruled
@@ -36,6 +36,7 @@ from foveate.core.results import Skipped
 from foveate.imaging.example import Concept
 from foveate.imaging.unreadable import UnreadableImageError
 from foveate.plugins.registry import explorer_and_recogniser, require, resolve
+from foveate.store.choice import Filter
 from foveate.store.stages import Stages
 
 T = TypeVar("T")
@@ -72,7 +73,15 @@ class LabelRun:
         in_words = any(given.text for given in self._given)
         self._groups = await off_loop(self._workers, self._stages.for_search, self._folder, in_words)
         self._population = await off_loop(self._workers, self._groups.population)
-        self._waking = Waking(self._folder, self._population, self._coordinator, self._emission, self._options["seed"])
+        stills = await off_loop(self._workers, self._groups.choose, self._population, Filter(videos=False))
+        self._waking = Waking(
+            self._folder,
+            self._population,
+            stills.agents if stills else None,
+            self._coordinator,
+            self._emission,
+            self._options["seed"],
+        )
         with quiet_blas:
             found = await self._found() if len(self._population) else []
         classes = {given.name: number for number, given in enumerate(self._given, 1)}

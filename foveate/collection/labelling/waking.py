@@ -9,6 +9,7 @@ from foveate.agents.search.coordinator import Coordinator, CoordinatorAgent
 from foveate.agents.search.emission import Emission
 from foveate.agents.search.query import Query
 from foveate.agents.search.search import Limits
+from foveate.core.arrays import Array
 from foveate.core.boxes import Box
 from foveate.core.results import Stats
 from foveate.imaging.pictures import Photo, open_picture
@@ -42,9 +43,16 @@ class Scene:
 
 class Waking:
     def __init__(
-        self, folder: Path, population: Population, policy: Coordinator, emission: Emission, seed: int
+        self,
+        folder: Path,
+        population: Population,
+        stills: Array | None,
+        policy: Coordinator,
+        emission: Emission,
+        seed: int,
     ) -> None:
         self._folder, self._population, self._policy, self._emission = folder, population, policy, emission
+        self._stills = stills
         self._limits = Limits(None, MAY_HOLD, None, seed, LEAST_WOKEN)
         self._scenes: dict[bytes, Scene] = {}
         self._woken: set[int] = set()
@@ -57,7 +65,9 @@ class Waking:
         return Stats(len(self._woken), self._emitted)
 
     async def wake(self, label: str, query: Query) -> None:
-        coordinator = CoordinatorAgent(query, self._population, self._policy, self._emission, self._limits, False)
+        coordinator = CoordinatorAgent(
+            query, self._population, self._policy, self._emission, self._limits, False, self._stills
+        )
         async with aclosing(coordinator.run()) as ticks:
             async for _ in ticks:
                 pass

@@ -11,7 +11,7 @@ from typing import NamedTuple, Unpack
 
 from foveate.collection.blocking import wait_for
 from foveate.collection.collection import Collection
-from foveate.collection.indexing import Progress
+from foveate.collection.indexing.update import Progress
 from foveate.collection.labelling.options import LabelOptions
 from foveate.collection.labelling.precedence import Decided, overruled
 from foveate.collection.reviewing.entering import Entering

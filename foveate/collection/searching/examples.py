@@ -15,6 +15,7 @@ from foveate.core.scanpath import Scanpath
 from foveate.imaging.example import MOST_EXAMPLES, Example, QueryLike, listed
 from foveate.imaging.members import member_showing, picture_of, whole_key
 from foveate.imaging.pictures import Crop, Photo, open_picture
+from foveate.imaging.video.reading import Frame
 from foveate.models.encoding import encode, encode_box
 from foveate.store.layer import Layer
 from foveate.store.packing import as_stored
@@ -46,6 +47,9 @@ class Examples:
         self.own = set(liked) - {None}
         self.rejected = {shown.photo.digest for shown in self.unlike} - {*liked, None}
         """The digests of files that hold a counter-example and no example."""
+        self.marked_frames, self.rejected_frames = (
+            [each.image for each in side if isinstance(each.image, Frame)] for side in (wanted[not text :], unwanted)
+        )
         self.marked: dict[bytes | None, list[Box]] = {}
         """The digests of the further examples' files, each with the boxes that it was given."""
         for digest, shown in zip(liked, self.like, strict=True):

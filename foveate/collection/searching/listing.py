@@ -9,9 +9,15 @@ from foveate.agents.search.coordinator import CoordinatorAgent, Standing
 from foveate.agents.search.image_agent import ImageAgent
 from foveate.agents.search.search import Limits
 from foveate.collection.searching.examples import Examples
-from foveate.core.boxes import Box
+from foveate.collection.searching.moments import moments_of
+from foveate.core.boxes import Box, Size
+from foveate.core.members import Member
 from foveate.core.results import Hit
+from foveate.formats.pages import picture_of_hit
+from foveate.imaging.pictures import Photo, open_picture
+from foveate.imaging.video.reading import Frame
 from foveate.store.catalogue import Catalogue, Source
+from foveate.store.choice import Choice
 
 ANOTHER_TILE = 0.85
 Copies = Sequence[Hit]
@@ -19,8 +25,16 @@ Copies = Sequence[Hit]
 
 
 class Listing:
-    def __init__(self, folder: Path, catalogue: Catalogue, examples: Examples) -> None:
+    def __init__(self, folder: Path, catalogue: Catalogue, examples: Examples, choice: Choice | None) -> None:
         self._folder, self._catalogue, self._examples = folder, catalogue, examples
+        self._choice = choice
+        self.unlisted = len(examples.rejected) + len(examples.rejected_frames)
+        """How many hits the user has rejected."""
+        self._frames: dict[bytes, list[Member]] = {}
+        self._beside: dict[bytes, Standing | None] = {}
+        """Frames that were heard for lying beside a hit. None for one that gave no token."""
+        self._unheard: list[bytes] = []
+        self._keys: dict[tuple[Path, float | None], bytes] = {}
         self._sources: dict[bytes, Source | None] = {}
         self._files: dict[bytes, list[Path]] = {}
         self._own: set[Path] = set()
@@ -29,7 +43,7 @@ class Listing:
     def candidates(self, coordinator: CoordinatorAgent, limits: Limits) -> tuple[list[Copies], int]:
         """Best first: what may be listed, and what explorers may yet raise into the list.
 
-        Also how many more of the agents were tiles of a file that is listed already.
+        Also how many more of the agents were tiles or frames of a hit that is listed already.
         """
         leaders, marked = coordinator.leaders(limits.top), self._examples.marked
         self._look_up(leaders if marked else [])
@@ -45,7 +59,25 @@ class Listing:
         for standing in coordinator.standings(leaders):
             if (source := self._sources[standing.agent.key]) and source.digest not in self._examples.rejected:
                 members.setdefault(source.digest, []).append((standing, source))
-        return [self._hits(each) for each in members.values()], sum(len(each) - 1 for each in members.values())
+        self._unheard = []
+        listed = [copies for each in members.values() for copies in self._hits(each)]
+        return sorted(listed, key=lambda copies: -copies[0].score), max(
+            sum(map(len, members.values())) - len(listed), 0
+        )
+
+    def unheard(self) -> list[bytes]:
+        """The frames that may prolong the moments among the last candidates."""
+        return sorted(set(self._unheard))
+
+    def add_frames(self, keys: Sequence[bytes], standings: Sequence[Standing]) -> None:
+        self._beside |= dict.fromkeys(keys) | {standing.agent.key: standing for standing in standings}
+
+    def picture(self, hit: Hit) -> Photo:
+        """A frame is given its member's key, under which the index knows it."""
+        photo = open_picture(picture_of_hit(hit))
+        if hit.time is not None:
+            photo.digest = self._keys[hit.path, hit.time]
+        return photo
 
     def others(self, coordinator: CoordinatorAgent) -> tuple[list[float], float]:
         """The best few scores, and the best evidence, from files that hold none of the examples."""
@@ -68,7 +100,29 @@ class Listing:
         told = (replace(hit, weak=True) if hit.score < cut_off and not hit.example else hit for hit in hits)
         return [_with_boxes(hit, given) if (given := self._given.get(hit.path)) else hit for hit in told]
 
-    def _hits(self, members: list[tuple[Standing, Source]]) -> Copies:
+    def _hits(self, members: list[tuple[Standing, Source]]) -> list[Copies]:
+        if not (files := self._files[members[0][0].agent.key]):
+            return []
+        return [self._still(members)] if members[0][1].member.time is None else self._moments(members, files)
+
+    def _moments(self, members: list[tuple[Standing, Source]], files: list[Path]) -> list[Copies]:
+        if (digest := members[0][1].digest) not in self._frames:
+            self._frames[digest] = self._catalogue.frames(digest)
+        frames, leading = self._frames[digest], {standing.agent.key: standing for standing, _ in members}
+        heard = {frame.key: self._beside[frame.key] for frame in frames if frame.key in self._beside} | leading
+        listed: list[Copies] = []
+        for frame, span, unheard in moments_of(frames, {key: each.score if each else 0 for key, each in heard.items()}):
+            if frame.key in leading and not _holds(self._examples.rejected_frames, files, span):
+                self._unheard += unheard
+                self._keys |= {(file, frame.time): frame.key for file in files}
+                best, example = leading[frame.key], _holds(self._examples.marked_frames, files, span)
+                hit = replace(
+                    _hit(files[0], best, best.agent.path.size, best.boxes, example), time=frame.time, span=span
+                )
+                listed.append([replace(hit, path=file) for file in files])
+        return listed
+
+    def _still(self, members: list[tuple[Standing, Source]]) -> Copies:
         """A file scores as its best member does. Other tiles that nearly match it add their boxes."""
         best, source = members[0]
         boxes: list[Box] = []
@@ -80,16 +134,7 @@ class Listing:
         files, given = self._files[best.agent.key], self._examples.marked.get(source.digest)
         self._own.update(files if source.digest in self._examples.own else [])
         self._given |= dict.fromkeys(files, given) if given else {}
-        hit = Hit(
-            files[0],
-            best.score,
-            size,
-            tuple(boxes),
-            similar=best.agent.similar,
-            foas_heard=best.foas_heard,
-            example=given is not None,
-        )
-        return [hit, *(replace(hit, path=file) for file in files[1:])]
+        return [_hit(file, best, size, boxes, given is not None) for file in files]
 
     def _look_up(self, agents: Sequence[ImageAgent]) -> None:
         """An agent whose file has just been deleted has none."""
@@ -97,7 +142,17 @@ class Listing:
         self._sources |= dict.fromkeys(new) | self._catalogue.sources(new)
         for key in new:
             source = self._sources[key]
-            self._files[key] = [self._folder / os.fsdecode(path) for path in source.paths] if source else []
+            paths = [path for path in source.paths if not self._choice or self._choice.holds(path)] if source else []
+            self._files[key] = [self._folder / os.fsdecode(path) for path in paths]
+
+
+def _hit(file: Path, best: Standing, size: Size, boxes: Sequence[Box], example: bool) -> Hit:
+    similar, heard = best.agent.similar, best.foas_heard
+    return Hit(file, best.score, size, tuple(boxes), similar=similar, foas_heard=heard, example=example)
+
+
+def _holds(frames: Sequence[Frame], files: Sequence[Path], span: tuple[float, float]) -> bool:
+    return any(Path(os.path.abspath(frame.video)) in files and span[0] <= frame.time < span[1] for frame in frames)
 
 
 def _with_boxes(hit: Hit, given: list[Box]) -> Hit:

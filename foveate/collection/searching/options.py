@@ -6,9 +6,12 @@ from typing import Annotated
 from pydantic import Field, SkipValidation
 from typing_extensions import TypedDict
 
+from foveate.collection.searching.filters import When, Within
 from foveate.core.options import Counting, Finite, Whole
 from foveate.imaging.example import QueryLike
 from foveate.plugins.registry import DEFAULTS, Spec
+
+USUAL_TOP = 10
 
 
 class SearchOptions(TypedDict, total=False):
@@ -16,11 +19,17 @@ class SearchOptions(TypedDict, total=False):
 
     text: Annotated[str | None, Field(default=None)]
     """What to look for, in English: alone, or beside examples."""
-    top: Annotated[Counting | None, Field(default=10)]
+    top: Annotated[Counting | None, Field(default=USUAL_TOP)]
     """How many hits. None means every match."""
     min_score: Annotated[Finite | None, Field(default=None)]
     """With `top=None` it defaults to a cut-off that follows the query; otherwise to none."""
     unlike: Annotated[QueryLike, SkipValidation, Field(default=())]
+    within: Annotated[Within, SkipValidation, Field(default=None)]
+    """A subfolder or a pattern, or a list of them."""
+    after: Annotated[When, SkipValidation, Field(default=None)]
+    before: Annotated[When, SkipValidation, Field(default=None)]
+    """Only what was taken from `after` on, and earlier than `before`."""
+    videos: Annotated[bool, Field(default=True)]
     refine: Annotated[Whole, Field(default=0)]
     """Send explorers into this many of the first hits."""
     coordinator: Annotated[Spec, SkipValidation, Field(default=DEFAULTS["coordinator"])]

@@ -11,33 +11,33 @@ from typing import Any
 
 from foveate.agents.explore.explorer import ExplorerSetup
 from foveate.agents.explore.target import Sample, Target
-from foveate.agents.search.coordinator import CoordinatorAgent
-from foveate.agents.search.cut_off import cut_off, lowest_cut_off
 from foveate.agents.search.query import Query
-from foveate.agents.search.search import Limits
 from foveate.collection.blocking import off_loop, with_quiet_blas
 from foveate.collection.searching.boxing import SearchBoxing
 from foveate.collection.searching.examples import Examples
-from foveate.collection.searching.listing import Copies, Listing
+from foveate.collection.searching.filters import NothingChosenError, checked_date, checked_within
+from foveate.collection.searching.hearing import Hearing
+from foveate.collection.searching.listing import Listing
 from foveate.collection.searching.options import SearchOptions
 from foveate.collection.searching.refining import Refinement
 from foveate.collection.surveying import Surveys
 from foveate.core.boxes import BoxLike
 from foveate.core.cores import cores
+from foveate.core.errors import InputError
 from foveate.core.logs import log
 from foveate.core.model import offers
 from foveate.core.options import checked_options
-from foveate.core.results import Moment, SearchResult, Stats
+from foveate.core.results import SearchResult, Stats
 from foveate.core.words import checked_words
+from foveate.formats.notebook import ShownResult
 from foveate.formats.saving import write_trace
 from foveate.imaging.example import QueryLike
 from foveate.plugins.registry import explorer_and_recogniser, require, resolve
+from foveate.store.choice import Filter
 from foveate.store.groups import Groups
 from foveate.store.stages import Stages
 
-STREAM_EVERY_MS = 80
-HISTORY_EVERY_MS = 30
-HISTORY_DEPTH = 101
+FILTERS = ("within", "after", "before")
 
 
 class SearchRun:
@@ -68,10 +68,12 @@ class SearchRun:
             require(plugin, self._model)
         text = None if options["text"] is None else checked_words(options["text"], model)
         self._examples = Examples(query, box, options["unlike"], text, model)
-        self._listing = Listing(folder, stages.first.layer.catalogue, self._examples)
+        after, before = checked_date(options["after"], "after"), checked_date(options["before"], "before")
+        if after and before and after >= before:
+            raise InputError(f"nothing is both after {after:%Y-%m-%d} and before {before:%Y-%m-%d}")
+        self._filter = Filter(checked_within(options["within"], folder), after, before, options["videos"])
         self._thresholded = options["min_score"] is not None or options["top"] is None
         self._provisional = False
-        self._history: list[Moment] = []
 
     def results(self, streaming: bool) -> AsyncGenerator[SearchResult, None]:
         return with_quiet_blas(self._results(streaming))
@@ -80,62 +82,34 @@ class SearchRun:
         started, options = time.perf_counter(), self._options
         groups = await off_loop(self._threads, self._stages.for_search, self._folder, bool(self._examples.text))
         self._model, self._provisional = groups.model, self._stages.lacking() > 0
-        if not len(population := await off_loop(self._threads, groups.population)):
+        population = await off_loop(self._threads, groups.population)
+        choice = await off_loop(self._threads, groups.choose, population, self._filter)
+        self._listing = Listing(self._folder, groups.layer.catalogue, self._examples, choice)
+        if not len(population) or (choice and not choice.agents.any()):
+            if len(population) and self._filter._replace(videos=True) != Filter():
+                asked_for = (f"{name} {value}" for name, value in options.items() if name in FILTERS and value)
+                raise NothingChosenError(f"no file in {self._folder} is {' and '.join(asked_for)}")
             yield self._finished(SearchResult([], Stats()))
             return
         asked = await off_loop(self._threads, self._examples.asked, groups.layer, self._model)
-        refinement = Refinement(self._folder, options, self._listing.is_own, self._threads or cores())
-        spare = len(self._examples.rejected)
-        # The agents are heard again, deeper, if tiles have crowded out files or refining wants more hits.
+        query = Query(asked, population, self._model, self._emission, options["seed"])
+        policies, chosen = (self._coordinator, self._emission), choice.agents if choice else None
+        hearing = Hearing(population, chosen, self._model, policies, self._listing, options)
+        refinement = Refinement(self._folder, options, self._listing, self._threads or cores())
+        setup = self._explorers(query, groups)
+        # The agents are heard again, deeper, if refining wants more hits.
         while (depth := refinement.depth_to_hear()) is not None:
-            query = Query(asked, population, self._model, self._emission, options["seed"])
-            limits, traced = self._limits(query, depth, spare), bool(options["trace"])
-            coordinator = CoordinatorAgent(query, population, self._coordinator, self._emission, limits, traced)
-            async with aclosing(self._hear(coordinator)) as pauses:
-                async for _ in pauses:
-                    if streaming and not refinement.begun:
-                        so_far = self._listing.candidates(coordinator, limits)[0]
-                        yield self._cut(_result(coordinator, so_far, limits.min_score or 0))
-            candidates, tiles = self._listing.candidates(coordinator, limits)
-            if limits.top and len(candidates) < limits.top - spare and tiles > spare - len(self._examples.rejected):
-                spare += 2 * tiles
-                continue
-            least = options["min_score"]
-            if least is None:
-                least = cut_off(query, self._model, *self._listing.others(coordinator), len(population))
-            heard = _result(coordinator, candidates, least)
-            async with aclosing(
-                refinement.run(self._explorers(query, groups), candidates, heard.stats.virtual_ms)
-            ) as reports:
+            async with aclosing(hearing.run(query, depth, streaming and not refinement.begun)) as rankings:
+                async for so_far in rankings:
+                    yield self._cut(so_far)
+            heard = hearing.result
+            async with aclosing(refinement.run(setup, hearing.candidates, heard.stats.virtual_ms)) as reports:
                 async for _ in reports:
                     if streaming:
-                        yield self._cut(refinement.applied(heard))
+                        yield self._cut(replace(refinement.applied(heard), trace=[], history=[]))
         result = refinement.applied(heard)
         log.info("searched", ms=round(1000 * (time.perf_counter() - started)), **vars(result.stats))
-        yield self._finished(replace(result, trace=coordinator.trace + refinement.trace(heard.stats.virtual_ms)))
-
-    async def _hear(self, coordinator: CoordinatorAgent) -> AsyncGenerator[None, None]:
-        """Pauses as often as a stream shows the ranking."""
-        shown_ms, self._history = 0, []
-        async with aclosing(coordinator.run()) as ticks:
-            async for _ in ticks:
-                now_ms = coordinator.clock.now_ms
-                if self._options["history"] and (
-                    not self._history or now_ms >= self._history[-1][0] + HISTORY_EVERY_MS
-                ):
-                    files = self._listing.files(coordinator.leaders(HISTORY_DEPTH))
-                    self._history.append(Moment(now_ms, coordinator.stats().tokens_emitted, files))
-                if now_ms >= shown_ms + STREAM_EVERY_MS:
-                    shown_ms = now_ms
-                    yield
-
-    def _limits(self, query: Query, depth: int, spare: int) -> Limits:
-        """So many `spare` agents will give no hit of their own."""
-        options, floor = self._options, self._options["min_score"]
-        if floor is None and options["top"] is None:
-            floor = lowest_cut_off(query, self._model)
-        top = options["top"] and max(options["top"], depth) + spare
-        return Limits(top, floor, options["deadline_ms"], options["seed"], depth and depth + spare)
+        yield self._finished(replace(result, trace=heard.trace + refinement.trace(heard.stats.virtual_ms)))
 
     def _explorers(self, query: Query, groups: Groups) -> ExplorerSetup:
         samples = [Sample(shown.photo, shown.region) for shown in self._examples.like]
@@ -158,14 +132,9 @@ class SearchRun:
             spared = self._options["min_score"] is None
             hits = [hit for hit in hits if hit.score >= result.cut_off or (hit.example and spared)]
         hits = self._listing.marked_up(hits[: self._options["top"]], result.cut_off)
-        return replace(result, hits=hits, provisional=self._provisional)
+        return ShownResult(**vars(replace(result, hits=hits, provisional=self._provisional)))
 
     def _finished(self, result: SearchResult) -> SearchResult:
         if isinstance(file := self._options["trace"], str | os.PathLike):
             write_trace(result.trace, Path(file))
-        return replace(self._cut(result), history=self._history)
-
-
-def _result(coordinator: CoordinatorAgent, candidates: list[Copies], least: float) -> SearchResult:
-    hits = [hit for copies in candidates for hit in copies]
-    return SearchResult(hits, coordinator.stats(), coordinator.truncated, cut_off=least)
+        return self._cut(result)

@@ -81,5 +81,5 @@ def _collection(site: Site, spec: object) -> Collection:
     if key not in _open:
         while _open:
             _open.popitem()[1].close()
-        _open[key] = Collection(site.folder, site.index, model, site.threads)
+        _open[key] = Collection(site.folder, site.index, model, site.threads, videos=False)
     return _open[key]

@@ -2,7 +2,7 @@
 
 import { surroundings } from "./boxes.js";
 import { changeFor, decide, standing } from "./decisions.js";
-import { $, gridStep, html, outlines, picture } from "./dom.js";
+import { $, caption, gridStep, html, outlines, picture } from "./dom.js";
 import { conceptOptions, openEditor } from "./editor.js";
 
 const ASPECT = 4 / 3;
@@ -30,7 +30,7 @@ function makeCard(found) {
     "article",
     { class: "hit crop" },
     html("button", { class: "open", "aria-label": `Edit the box in ${found.name}`, onclick: () => openEditor(found.image, concepts, found) }),
-    html("div", { class: "caption" }, html("span", { class: "name", title: found.name }, found.name.split(/[/\\]/).pop()),
+    html("div", { class: "caption" }, caption(found.name),
       html("span", { class: "score quiet" })),
     html("div", { class: "row" },
       html("button", { class: "accept", title: "Accept (A)", onclick: () => say({ accepted: true }) }, "Accept"),

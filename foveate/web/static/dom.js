@@ -32,12 +32,27 @@ export function picture(src, [width, height], shapes = []) {
   return frame;
 }
 
+/** A name whose folders give way first when there is no room. */
+export function caption(name) {
+  const start = name.lastIndexOf("/") + 1;
+  return html("span", { class: "path", title: name },
+    html("span", { class: "folders quiet" }, name.slice(0, start)), html("span", { class: "name" }, name.slice(start)));
+}
+
+export function clockTime(seconds) {
+  const [hours, minutes, rest] = [seconds / 3600, (seconds / 60) % 60, seconds % 60].map(Math.floor);
+  return (hours ? `${hours}:${String(minutes).padStart(2, "0")}` : minutes) + `:${String(rest).padStart(2, "0")}`;
+}
+
+export const verdict = (hit, cutOff) => (hit.example ? "example" : hit.verified ? "same item" : hit.score < cutOff ? "weak match" : "");
+
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
 
 export function notify(message) {
   $("notice").hidden = !message;
+  $("notice").dataset.message = message;
   $("notice-text").textContent = message ? sentence(message) : "";
 }
 

@@ -1,21 +1,37 @@
 // Why an image ranks where it does, drawn from the search's trace.
 
-import { json } from "./api.js";
+import { lines } from "./api.js";
 import { $, counted, html, imageAddress, outlines, picture, rectangle, sentence, svg } from "./dom.js";
 import { askOf, place } from "./place.js";
 
-const LEGEND = "Dots are tokens, numbered in the order they fired. The greener and larger, the closer to the query.";
+const KEY = {
+  Token: "One part of a picture, as the model describes it. Dots are tokens, numbered as they fired; the greener and larger, the closer to the query.",
+  Agent: "A photo in the search. It sleeps until it is woken, and then emits its tokens one by one.",
+  Scanpath: "A picture's tokens, in the order in which they fire.",
+  Explorer: "It opens a hit and looks closely, in jumps called saccades, to verify the thing and box it.",
+  "Virtual time": "The search's own clock, which does not depend on the speed of this machine.",
+};
 let explained = null;
+let shown = new AbortController();
 
 const ofKind = (events, kind) => events.filter((event) => event.kind === kind);
 const colour = (cosine) => `hsl(140 ${Math.round(100 * cosine ** 1.2)}% ${Math.round(86 - 38 * cosine)}%)`;
 
-export function showExplanation(id, policies) {
+export function stopExplaining() {
+  shown.abort();
+  explained = null;
+}
+
+/** `result` names the finished search. Until there is one, the ranks are still moving. */
+export function showExplanation(id, result, policies) {
+  if (explained === JSON.stringify([id, result])) return;
+  stopExplaining();
+  [explained, shown] = [JSON.stringify([id, result]), new AbortController()];
+  if (!result) return $("explain").replaceChildren(html("p", { class: "quiet" }, "Waiting for the search to end…"));
   const ask = askOf(place());
-  if (explained === JSON.stringify([id, ask])) return;
-  explained = JSON.stringify([id, ask]);
   const compare = html("button", { onclick: () => compare.before(account(id, ask, policies)) }, "Compare with other policies");
-  $("explain").replaceChildren(html("p", { class: "quiet" }, LEGEND), account(id, ask, policies), compare);
+  const key = html("dl", { class: "quiet" }, Object.entries(KEY).flatMap(([word, meaning]) => [html("dt", {}, word), html("dd", {}, meaning)]));
+  $("explain").replaceChildren(account(id, ask, policies), compare, html("h2", {}, "Key"), key);
 }
 
 /** The story of one search, under policies that the user can switch. */
@@ -27,11 +43,13 @@ function account(id, ask, policies) {
 
   async function tell() {
     running?.abort();
-    const { signal } = (running = new AbortController());
+    const signal = AbortSignal.any([shown.signal, (running = new AbortController()).signal]);
     body.replaceChildren(html("p", { class: "quiet" }, "Tracing the search…"));
     try {
       const chosen = Object.fromEntries(menus.map((menu) => [menu.name, menu.value]));
-      body.replaceChildren(...story(id, ask, await json(`explain/${id}`, { ...ask, ...chosen }, signal)));
+      for await (const told of lines(`explain/${id}`, { ...ask, ...chosen }, signal)) {
+        body.replaceChildren(html("p", { class: "why" }, why(told)), ...story(id, ask, told));
+      }
     } catch (error) {
       if (!signal.aborted) body.replaceChildren(html("p", { role: "alert" }, sentence(error.message)));
     }
@@ -39,7 +57,30 @@ function account(id, ask, policies) {
 
   tell();
   const labelled = menus.map((menu) => html("label", {}, `${menu.name} `, menu));
-  return html("div", { class: "account" }, html("div", { class: "row" }, labelled), body);
+  return html("div", { class: "account" }, body, html("div", { class: "row" }, labelled));
+}
+
+function whereabouts([x, y, w, h], [width, height]) {
+  const third = (centre, side, names) => names[Math.min(Math.floor((3 * centre) / side), 2)];
+  const words = [third(y + h / 2, height, ["top", "", "bottom"]), third(x + w / 2, width, ["left", "", "right"])];
+  return words.filter(Boolean).join(" ") || "middle";
+}
+
+/** In plain words: which part matched, and what then changed the score. */
+function why({ hit, heardScore, unmarked, cutOff, image }) {
+  if (!hit) return "With these policies it is not among the hits.";
+  const heard = (heardScore ?? hit.score).toFixed(2);
+  const best = ofKind(image.events, "emit").filter((event) => event.token || !image.hasGist).sort((a, b) => b.value - a.value)[0];
+  const part = hit.box ?? best?.box;
+  const match = hit.box
+    ? `The boxed part, at the ${whereabouts(part, hit.size)}, is the most like what you asked for, and gave it a score of ${heard}.`
+    : `The picture as a whole gave it a score of ${heard}.${part ? ` Its ${whereabouts(part, hit.size)} is the most alike.` : ""}`;
+  const change = unmarked?.score - heard;
+  const marks = !unmarked ? "" : unmarked.score == null ? " Without your marks it would not be a hit."
+    : Math.abs(change) < 0.005 ? " Your marks did not change that." : ` Your marks ${change < 0 ? "raised" : "lowered"} that from ${unmarked.score.toFixed(2)}.`;
+  const check = hit.verified ? ` A closer look showed it to be the very same item, which raised it to ${hit.score.toFixed(2)}.`
+    : hit.refined ? " A closer look did not show it to be the very same item, so the score stayed." : "";
+  return match + marks + check + (hit.weak ? ` That is below the cut-off of ${cutOff.toFixed(2)}, so it is probably something else.` : "");
 }
 
 function story(id, ask, { rank, hit, stats, query, image }) {

@@ -1,28 +1,52 @@
 // The folder's grid. Only the tiles in view exist, so its size does not matter.
 
 import { json } from "./api.js";
-import { $, gridStep, html, imageAddress } from "./dom.js";
+import { $, caption, gridStep, html, imageAddress } from "./dom.js";
 import { startFrom } from "./place.js";
 
 const PAGE = 200;
 const LEAST_WIDTH = 150;
 const GAP = 8;
+const CAPTION = 22;
+const RETRY_MS = 1000;
 const tiles = new Map();
 let pages = new Map();
 let count = 0;
 let edition = null;
+let retry = null;
+
+export const folderCount = () => count;
 
 export function showFolder(state) {
   if (state.edition === edition) return;
-  [count, edition, pages] = [state.images, state.edition, new Map()];
+  edition = state.edition;
+  if (!$("name-filter").value) count = state.images;
+  relist();
+}
+
+function relist() {
+  pages = new Map();
+  pageOf(0);
   layOut();
   tiles.forEach(fill);
+}
+
+function pageOf(number) {
+  const asked = pages;
+  const arrived = (listing) => {
+    if (asked === pages && listing.count !== count) (count = listing.count), layOut();
+    $("folder").dispatchEvent(new Event("counted"));
+    return listing.images;
+  };
+  const lost = () => (clearTimeout(retry), (retry = setTimeout(relist, RETRY_MS)), []);
+  if (!pages.has(number)) pages.set(number, json(`pages/${number}?filter=${encodeURIComponent($("name-filter").value)}`).then(arrived, lost));
+  return pages.get(number);
 }
 
 function metrics() {
   const columns = Math.max(Math.floor(($("tiles").clientWidth + GAP) / (LEAST_WIDTH + GAP)), 1);
   const width = ($("tiles").clientWidth + GAP) / columns;
-  return { columns, width, height: width * 0.75 };
+  return { columns, width, height: width * 0.75 + CAPTION };
 }
 
 function layOut() {
@@ -32,6 +56,7 @@ function layOut() {
   const { scrollTop, clientHeight } = $("folder");
   const first = Math.max(Math.floor(scrollTop / height) - 1, 0) * columns;
   const end = Math.min((Math.ceil((scrollTop + clientHeight) / height) + 1) * columns, count);
+  const focused = [...tiles].find(([, tile]) => tile === document.activeElement)?.[0];
   for (const [index, tile] of tiles) {
     if (index >= first && index < end) continue;
     tile.firstChild?.removeAttribute("src");
@@ -51,22 +76,25 @@ function layOut() {
       height: `${height - GAP}px`,
     });
   }
+  // A tile that scrolls away hands the focus to one in view.
+  if (focused !== undefined && !tiles.has(focused)) {
+    tiles.get(Math.min(Math.ceil(scrollTop / height) * columns + (focused % columns), end - 1))?.focus({ preventScroll: true });
+  }
 }
 
 async function fill(tile, index) {
-  const page = Math.floor(index / PAGE);
-  if (!pages.has(page)) pages.set(page, json(`pages/${page}`).catch(() => (pages.delete(page), [])));
-  const image = (await pages.get(page))[index % PAGE];
-  if (!image || !tile.isConnected || tile.dataset.id === image.id) return;
+  const asked = pages;
+  const image = (await pageOf(Math.floor(index / PAGE)))[index % PAGE];
+  if (!image || asked !== pages || !tile.isConnected || tile.dataset.id === image.id) return;
   tile.dataset.id = image.id;
-  tile.title = image.name;
   tile.onclick = (event) => {
     startFrom(image.id);
     $("query").scrollIntoView({ block: "nearest" });
     // A click with no pointer behind it came from the keyboard, which goes on at the picture.
     if (!event.detail) $("stage").focus();
   };
-  tile.replaceChildren(html("img", { src: imageAddress(image.id, "thumb"), alt: image.name, draggable: false }));
+  tile.replaceChildren(html("img", { src: imageAddress(image.id, "thumb"), alt: "", draggable: false }), caption(image.name));
+  if (image.video) tile.append(html("span", { class: "tag" }, "video"));
 }
 
 function move(event, index) {
@@ -77,5 +105,6 @@ function move(event, index) {
   layOut();
 }
 
+$("name-filter").addEventListener("input", () => (($("folder").scrollTop = 0), relist()));
 $("folder").addEventListener("scroll", layOut);
 new ResizeObserver(layOut).observe($("folder"));

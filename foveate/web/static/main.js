@@ -1,24 +1,29 @@
 // Ties the address, the server's state and the running search to what is shown.
 
-import { json, lines } from "./api.js";
-import { $, counted, html, notify, sentence } from "./dom.js";
-import { showFolder } from "./folder.js";
+import { download, lines } from "./api.js";
+import { $, counted, notify, sentence } from "./dom.js";
+import { showDuplicates } from "./duplicates.js";
+import { folderCount, showFolder } from "./folder.js";
 import { showHits, showMarks } from "./hits.js";
 import { showLabels } from "./labels.js";
-import { askOf, go, place, startFrom, startFromWords } from "./place.js";
+import { askOf, go, place, startFromWords } from "./place.js";
+import { server, serverChanges, watch } from "./server.js";
 import { showQuery } from "./stage.js";
+import "./uploads.js";
 import { showViewer } from "./viewer.js";
 
-const PANES = { folder: "folder", hits: "hits", labels: "review" };
-let server = null;
+const PANES = { folder: "folder", hits: "hits", labels: "review", duplicates: "duplicates" };
+const FILTERS = ["within", "after", "before"];
 let search = { ask: null, hits: [] };
 
-function arrive() {
+function arrive({ state } = {}) {
   const now = place();
   const ask = now.searched ? JSON.stringify(askOf(now)) : null;
   showQuery(now.picture);
   if (now.text !== search.text) $("text").value = now.text;
-  if (ask !== search.ask) {
+  for (const name of FILTERS) if ($(name) !== document.activeElement) $(name).value = now[name];
+  $("filters").open ||= FILTERS.some((name) => now[name]);
+  if (ask !== search.ask || state?.again) {
     search.running?.abort();
     // Marks and depth only reorder hits, so those stay in view meanwhile.
     const query = JSON.stringify([now.text, now.picture]);
@@ -30,12 +35,20 @@ function arrive() {
   render();
 }
 
+const again = () => arrive({ state: { again: true } });
+
+function dropMarks(gone) {
+  const [{ like, unlike }, kept] = [place(), ({ id }) => !gone.includes(id)];
+  go({ like: like.filter(kept), unlike: unlike.filter(kept) }, { replace: true });
+  notify(`${counted(gone.length, "marked photo")} has changed or gone, so the search goes on without it.`);
+}
+
 async function run(own) {
   own.running = new AbortController();
-  own.partial = !server || server.indexing ? server?.images : null;
-  notify(null);
+  [own.partial, own.edition] = [Boolean(server?.indexing), server?.edition];
   try {
     for await (const line of lines("search", JSON.parse(own.ask), own.running.signal)) {
+      if (line.gone && own === search) return dropMarks(line.gone);
       Object.assign(own, line);
       if (own === search) render();
     }
@@ -53,7 +66,7 @@ function hitStatus() {
   if (!ask) return "Drag a box on a picture, or type a few words, and the matches appear here.";
   if (error) return sentence(error);
   if (!finished) return stats?.fixations ? "Explorers are tightening the boxes…" : "Searching…";
-  const unfinished = partial == null ? "" : " Indexing was not finished, so search again later for more.";
+  const unfinished = partial ? " Indexing is not finished, and the search will run again when it is." : "";
   const early = search.provisional ? ` ${search.provisional}` : unfinished;
   if (!count) return `Nothing was found.${place().top ? "" : " No image is close enough to count as a match: try “Best 24”."}${early}`;
   const cut = hits.length < count ? ` The first ${hits.length} are shown, and an export has them all.` : "";
@@ -67,7 +80,10 @@ function hitStatus() {
 
 function folderStatus() {
   if (!server) return "Loading…";
+  const shown = folderCount();
+  if (server.images && shown !== server.images) return `${shown.toLocaleString("en")} of ${counted(server.images, "file")} have that in their name.`;
   if (server.images) return `${counted(server.images, "image")}. Choose one to search with.`;
+  if (server.error) return "Nothing could be indexed. Mend what the message above says, then rescan.";
   return server.indexing ? "Photos appear here as they are indexed." : "There are no images in this folder. Add some, then rescan.";
 }
 
@@ -79,71 +95,36 @@ function render() {
     $(pane).hidden = tab !== now.tab;
   }
   $("hit-tools").hidden = !onHits;
+  $("name-filter").hidden = now.tab !== "folder";
   $("naming").hidden = !now.searched;
   $("skipped").hidden = now.tab !== "folder" || !server?.skippedCount;
   $("top").value = now.top ?? "all";
-  if (now.tab !== "labels") $("status").textContent = onHits ? hitStatus() : folderStatus();
+  if (onHits || now.tab === "folder") $("status").textContent = onHits ? hitStatus() : folderStatus();
   $("hits").ariaBusy = Boolean(search.ask && !search.finished && !search.error);
-  for (const form of ["csv", "json"]) {
-    if (search.finished) $(`export-${form}`).href = `/api/results/${search.finished}/${form}`;
-    else $(`export-${form}`).removeAttribute("href");
-  }
+  $("export-csv").disabled = $("export-json").disabled = !search.finished;
   $("cut").hidden = !search.ask;
   $("automatic").hidden = now.cutOff === null;
   if (!$("cut-off").matches(":active")) $("cut-off").value = cutOff();
   $("cut-off-value").textContent = cutOff().toFixed(2);
   showHits(search.hits, search.finished || search.stats?.fixations ? cutOff() : 0);
   showLabels(now);
-  showViewer(search.hits, server?.policies);
+  showDuplicates(server);
+  showViewer(search, cutOff(), server?.policies);
 }
 
-function indexingText({ indexing: { done, total, secondsLeft }, downloading, improving }) {
-  if (downloading) return `Downloading the model, once: ${downloading[0]} of ${downloading[1]} MB`;
-  if (!total) return "Looking for new photos…";
-  if (!done) return "Loading the model…";
-  const left = secondsLeft < 90 ? `${Math.ceil(secondsLeft)} s` : `${Math.round(secondsLeft / 60)} min`;
-  const doing = improving ? "Results are still improving:" : "Indexing";
-  return done < total ? `${doing} ${done} of ${total}, ${left} left` : "Sorting the index…";
+function exportHits(form) {
+  download(`results/${search.finished}/${form}`).catch((error) => (again(), notify(error.message)));
 }
 
-async function watch(path = "state", body = undefined) {
-  try {
-    server = await json(path, body);
-  } catch (error) {
-    $("rescan").hidden = false;
-    return notify(error.message);
-  }
-  const { folder, indexing, error, skipped, skippedCount } = server;
-  $("folder-name").textContent = folder.split(/[/\\]/).pop() || folder;
-  $("folder-name").title = folder;
-  $("indexing-text").textContent = indexing ? indexingText(server) : "";
-  $("progress").hidden = !indexing;
-  $("rescan").hidden = Boolean(indexing);
-  if (indexing?.done) $("progress").value = indexing.done / indexing.total;
-  else $("progress").removeAttribute("value");
-  $("skipped").firstChild.textContent = `${counted(skippedCount, "file")} could not be read`;
-  $("skipped").lastChild.replaceChildren(...skipped.map((line) => html("li", {}, line)));
-  $("words").hidden = $("or-words").hidden = !server.words;
-  if (server.incomplete && !indexing) notify(`Words cannot be searched yet: ${server.incomplete}`);
-  if (error) notify(`Indexing stopped: ${error}`);
-  render();
+serverChanges.addEventListener("change", () => {
   showFolder(server);
-  if (indexing) setTimeout(watch, 600);
-}
-
-async function upload(file) {
-  if (!file) return;
-  const limit = server?.mostUploadBytes;
-  if (file.size > limit) return notify(`That file is over the limit of ${limit >> 20} MB.`);
-  try {
-    const { id } = await json("uploads", file);
-    notify(null);
-    startFrom(id);
-  } catch (error) {
-    notify(error.message);
-  }
-}
-
+  const stale = search.ask && !server.indexing && (search.partial || search.edition !== server.edition);
+  if (stale) again();
+  else render();
+});
+$("folder").addEventListener("counted", render);
+for (const form of ["csv", "json"]) $(`export-${form}`).addEventListener("click", () => exportHits(form));
+for (const name of FILTERS) $(name).addEventListener("change", () => go({ [name]: $(name).value.trim() }));
 for (const tab in PANES) $(`tab-${tab}`).addEventListener("click", () => go({ tab }));
 $("top").addEventListener("change", () => go({ top: Number($("top").value) || null }));
 $("cut-off").addEventListener("input", () => ($("cut-off-value").textContent = $("cut-off").valueAsNumber.toFixed(2)));
@@ -151,22 +132,9 @@ $("cut-off").addEventListener("change", () => go({ cutOff: $("cut-off").valueAsN
 $("automatic").addEventListener("click", () => go({ cutOff: null }));
 $("words").addEventListener("submit", (event) => {
   event.preventDefault();
-  // While layers arrive, the same words may find more.
-  if (search.provisional || search.error) search.ask = null;
   startFromWords($("text").value.trim());
 });
-$("rescan").addEventListener("click", () => (notify(null), watch("update", {})));
 $("dismiss").addEventListener("click", () => notify(null));
-$("choose").addEventListener("click", () => $("file").click());
-$("file").addEventListener("change", () => upload($("file").files[0]).then(() => ($("file").value = "")));
-addEventListener("paste", (event) => upload(event.clipboardData.files[0]));
-for (const kind of ["dragover", "dragleave", "drop"]) {
-  addEventListener(kind, (event) => {
-    event.preventDefault();
-    document.body.classList.toggle("dropping", kind === "dragover");
-    if (kind === "drop") upload(event.dataTransfer.files[0]);
-  });
-}
 addEventListener("popstate", arrive);
 
 await watch();

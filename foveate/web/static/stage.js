@@ -3,7 +3,7 @@
 import { describe } from "./api.js";
 import { between, middleThird, nudged, pixelAt } from "./boxes.js";
 import { $, imageAddress, notify, outlines, picture } from "./dom.js";
-import { place, startFrom, startFromWords } from "./place.js";
+import { place, searchAgain, startFromWords } from "./place.js";
 
 const LEAST_DRAG = 5;
 const stage = $("stage");
@@ -56,18 +56,18 @@ stage.addEventListener("pointerup", (event) => {
   const dragged = Math.min(Math.abs(event.clientX - anchor.x), Math.abs(event.clientY - anchor.y)) >= LEAST_DRAG;
   if (!dragged || !shown.box[2] || !shown.box[3]) return abandon();
   anchor = null;
-  startFrom(shown.id, shown.box);
+  searchAgain(shown.id, shown.box);
 });
 
 stage.addEventListener("keydown", (event) => {
   if (!shown || event.altKey || event.metaKey) return;
   if (event.key === "Escape") return abandon();
-  if (event.key === "Enter") return startFrom(shown.id, shown.box, true);
+  if (event.key === "Enter") return searchAgain(shown.id, shown.box);
   const box = nudged(shown.box ?? middleThird(shown.size), event, shown.size, Math.max(...shown.size) / 50);
   if (!box) return;
   event.preventDefault();
   draw(box);
 });
 
-$("whole").addEventListener("click", () => startFrom(wanted.id, null, true));
+$("whole").addEventListener("click", () => searchAgain(wanted.id, null));
 $("forget").addEventListener("click", () => startFromWords(place().text, null));

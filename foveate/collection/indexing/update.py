@@ -4,13 +4,16 @@ import os
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from foveate.collection.indexing.encoders import Encoder, Outcome
+from foveate.collection.indexing.videos import LIVE_PHOTO, LIVE_SECONDS, VideoEncoding, seconds_of, still_stems
 from foveate.core.cores import quiet_blas
 from foveate.core.errors import InputError, MissingWeightsError, ModelError
 from foveate.core.logs import log
@@ -21,25 +24,16 @@ from foveate.imaging.decoders import SUFFIXES
 from foveate.imaging.members import READING, content_of
 from foveate.imaging.pictures import Photo, read_image_file
 from foveate.imaging.unreadable import NotAnImageError, UnreadableImageError
+from foveate.imaging.video.reading import SUFFIXES as VIDEO_SUFFIXES
 from foveate.imaging.walking import walk
 from foveate.models.encoding import Job
-from foveate.store.catalogue import File
+from foveate.store.catalogue import NO_STAMP, File
 from foveate.store.layer import KnownFile, Layer
 
-Outcome = dict[bytes, Scanpath] | str
-"""A scanpath for each member that lacked one, or why the file cannot be read."""
 Progress = Callable[[int, int], object]
-"""Is told how many files are done, and how many there are to do."""
+"""Is told how much is done, and how much there is to do. A second of video counts as one image."""
 COMMIT_SECONDS = 1.0
-NO_STAMP = (-1, 0, 0)
-
-
-class Encoder(NamedTuple):
-    """Turns batches of files' contents into scanpaths, so many batches at a time."""
-
-    encode: Callable[[Sequence[Job]], Sequence[Outcome]]
-    workers: int
-    batch: int = 1
+VIDEO_ENDINGS = tuple(map(os.fsencode, VIDEO_SUFFIXES))
 
 
 @dataclass
@@ -65,9 +59,10 @@ class _Read(NamedTuple):
 class Update:
     """One pass over the folder, for one layer. It commits as it goes, so an interruption loses a second at most."""
 
-    def __init__(self, folder: Path, layer: Layer, encoder: Encoder, stop: threading.Event) -> None:
+    def __init__(self, folder: Path, layer: Layer, encoder: Encoder, stop: threading.Event, videos: bool) -> None:
         self._folder, self._layer, self._encoder, self._stop = folder, layer, encoder, stop
-        self._catalogue = layer.catalogue
+        self._catalogue, self._videos = layer.catalogue, videos
+        self._stems: set[bytes] = set()
         self._report = UpdateReport()
         self.encoded: set[bytes] = set()
         """The digests of what it has encoded."""
@@ -78,9 +73,18 @@ class Update:
 
     def run(self, progress: Progress | None) -> UpdateReport:
         todo = self._survey()
+        stills = [file for file in todo if not file.path.lower().endswith(VIDEO_ENDINGS)]
+        videos = {file: seconds_of(self._path(file)) for file in todo if file.path.lower().endswith(VIDEO_ENDINGS)}
+
+        def report(done: int) -> None:
+            if progress:
+                progress(done, len(stills) + sum(videos.values()))
+
         if todo:
+            report(0)
             with quiet_blas:
-                self._read_all(todo, progress or (lambda done, total: None))
+                self._read_all(stills, report)
+                self._read_videos(videos, lambda seconds: report(len(stills) + seconds))
         self._report.removed += sum(self._gone.values())
         self._report.encoded = len(self.encoded)
         self._report.skipped.sort()
@@ -97,15 +101,21 @@ class Update:
         for path, reason in unreadable.items():
             self._skip(path, reason)
         known, todo = self._layer.files(), []
+        videos = {path for path in files if path.lower().endswith(VIDEO_ENDINGS)}
+        self._stems = still_stems(files) if videos else set()
         for path, stamp in files.items():
-            was = known.pop(path, None)
-            if was is None or not _is_current(was, stamp):
-                todo.append(File(path, stamp))
+            was, video = known.pop(path, None), path in videos
+            if video and not self._videos:
+                continue
+            if was is None or not _is_current(was, stamp) or (video and self._is_misjudged(was)):
+                # A long video is hashed once, and not again for each layer.
+                same = video and was and was[1:4] == stamp
+                todo.append(File(path, stamp, was.digest, was.problem) if was and same else File(path, stamp))
                 if was and was.encoded:
                     self._known[path] = was
-            elif was.digest:
-                self._report.unchanged += 1
-            elif was.problem:
+                continue
+            self._report.unchanged += was.digest is not None
+            if was.problem:
                 self._skip(path, was.problem)
         hidden = tuple(path + b"/" for path in unreadable)
         if gone := [was for path, was in known.items() if not (path + b"/").startswith(hidden)]:
@@ -113,7 +123,38 @@ class Update:
             self._gone.update(was.digest for was in gone if was.encoded)
         return sorted(todo)
 
-    def _read_all(self, todo: list[File], progress: Progress) -> None:
+    def _is_misjudged(self, video: KnownFile) -> bool:
+        """It was passed over before videos were read, or has gained or lost the still whose motion it is."""
+        if video.digest:
+            return (
+                self._has_still(video.path)
+                and (self._catalogue.frames(video.digest)[-1].until or 0) < LIVE_SECONDS - 0.5
+            )
+        return video.problem is None or (video.problem == LIVE_PHOTO and not self._has_still(video.path))
+
+    def _has_still(self, path: bytes) -> bool:
+        return os.path.splitext(path.lower())[0] in self._stems
+
+    def _read_videos(self, videos: dict[File, int], progress: Callable[[int], None]) -> None:
+        encoding, done = VideoEncoding(self._layer, self._encoder, self._stop), 0
+
+        def within(before: int, length: int, seconds: float) -> None:
+            progress(before + max(min(int(seconds), length - 1), 1))
+
+        for file, length in videos.items():
+            read = encoding.read(self._path(file), file, self._has_still(file.path), partial(within, done, length))
+            self.encoded |= encoding.encoded
+            if read is None:
+                return
+            file, content = read
+            self._catalogue.record([file], {file.digest: content} if file.digest and content else {}, READING)
+            self._count(file)
+            progress(done := done + length)
+
+    def _path(self, file: File) -> Path:
+        return self._folder / os.fsdecode(file.path)
+
+    def _read_all(self, todo: list[File], progress: Callable[[int], None]) -> None:
         files: list[File] = []
         contents: dict[bytes, Content] = {}
         encoded: dict[bytes, dict[bytes, Scanpath]] = {}
@@ -129,7 +170,6 @@ class Update:
             for batch in (files, contents, encoded):
                 batch.clear()
 
-        progress(0, len(todo))
         committed = time.monotonic()
         with closing(self._reads(todo)) as reads:
             try:
@@ -146,7 +186,7 @@ class Update:
                     if time.monotonic() - committed > COMMIT_SECONDS:
                         commit()
                         committed = time.monotonic()
-                    progress(done, len(todo))
+                    progress(done)
             finally:
                 commit()
 
@@ -200,7 +240,7 @@ class Update:
 
     def _read(self, file: File) -> tuple[File, Content | None, bytes]:
         """The stamp was taken first, so a file that changes from here on is read again next time."""
-        path = self._folder / os.fsdecode(file.path)
+        path = self._path(file)
         try:
             photo = Photo(source := read_image_file(path))
         except NotAnImageError as error:

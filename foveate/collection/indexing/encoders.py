@@ -3,14 +3,25 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from typing import NamedTuple
 
 from foveate.cluster.connection import cluster_cpus, connected, send_by_value, submit
-from foveate.collection.indexing import Encoder, Outcome
 from foveate.core.cores import cores
 from foveate.core.model import Model
+from foveate.core.scanpath import Scanpath
 from foveate.models.encoding import Job, encode_files
 
+Outcome = dict[bytes, Scanpath] | str
+"""A scanpath for each member that lacked one, or why the file cannot be read."""
 CLUSTER_BATCH = 8
+
+
+class Encoder(NamedTuple):
+    """Turns batches of files' contents into scanpaths, so many batches at a time."""
+
+    encode: Callable[[Sequence[Job]], Sequence[Outcome]]
+    workers: int
+    batch: int = 1
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""Bringing the index into step with the folder."""

@@ -1,0 +1,114 @@
+"""Hearing the agents for one search, as often as it takes to fill its list."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import replace
+
+import numpy as np
+
+from foveate.agents.search.coordinator import Coordinator, CoordinatorAgent
+from foveate.agents.search.cut_off import cut_off, lowest_cut_off
+from foveate.agents.search.emission import Emission
+from foveate.agents.search.query import Query
+from foveate.agents.search.search import Limits
+from foveate.collection.searching.listing import Copies, Listing
+from foveate.collection.searching.options import SearchOptions
+from foveate.core.arrays import Array
+from foveate.core.model import Model
+from foveate.core.results import Hit, Moment, SearchResult, Stats
+from foveate.core.trace import Event
+from foveate.store.population import Population
+
+STREAM_EVERY_MS = 80
+HISTORY_EVERY_MS = 30
+HISTORY_DEPTH = 101
+
+
+class Hearing:
+    """`chosen` says which agents may wake. None is all."""
+
+    def __init__(
+        self,
+        population: Population,
+        chosen: Array | None,
+        model: Model,
+        policies: tuple[Coordinator, Emission],
+        listing: Listing,
+        options: SearchOptions,
+    ) -> None:
+        self._population, self._chosen, self._model, self._policies = population, chosen, model, policies
+        self._listing, self._options = listing, options
+        self._spare = listing.unlisted
+        """So many agents will give no hit of their own."""
+        self._expansion: list[Event] = []
+        self.candidates: list[Copies] = []
+        self.result = SearchResult([], Stats())
+
+    async def run(self, query: Query, depth: int, streaming: bool) -> AsyncGenerator[SearchResult, None]:
+        """Yields the ranking so far, if `streaming`. At the end, `candidates` has `depth` whatever their scores."""
+        while True:
+            limits, history, shown_ms = self._limits(query, depth), list[Moment](), 0
+            coordinator = self._coordinator(query, limits, self._chosen)
+            async with aclosing(coordinator.run()) as ticks:
+                async for _ in ticks:
+                    now_ms = coordinator.clock.now_ms
+                    if self._options["history"] and (not history or now_ms >= history[-1][0] + HISTORY_EVERY_MS):
+                        files = self._listing.files(coordinator.leaders(HISTORY_DEPTH))
+                        history.append(Moment(now_ms, coordinator.stats().tokens_emitted, files))
+                    if streaming and now_ms >= shown_ms + STREAM_EVERY_MS:
+                        shown_ms, hits = now_ms, _flat(self._listing.candidates(coordinator, limits)[0])
+                        yield SearchResult(hits, coordinator.stats(), cut_off=limits.min_score or 0)
+            self._expansion += [event for event in coordinator.trace if event.kind == "expand"]
+            self.candidates, folded = self._listing.candidates(coordinator, limits)
+            wanted = (limits.top or limits.least) - self._spare
+            beside = await self._hear_neighbours(query, coordinator, limits)
+            self.candidates, folded = (
+                self._listing.candidates(coordinator, limits) if beside else (self.candidates, folded)
+            )
+            # Tiles and frames that fold into one hit may have crowded others out.
+            if len(self.candidates) >= wanted or folded <= self._spare - self._listing.unlisted:
+                break
+            self._spare += 2 * folded
+        least = self._options["min_score"]
+        if least is None:
+            least = cut_off(query, self._model, *self._listing.others(coordinator), len(self._population))
+        stats, trace = (
+            coordinator.stats(),
+            self._expansion + [event for event in coordinator.trace if event.kind != "expand"],
+        )
+        trace = sorted(trace, key=lambda event: event.kind != "query")
+        trace += [event for each in beside for event in each.trace if event.kind != "query"]
+        woken = {number for each in (coordinator, *beside) for number in each.awake}
+        emitted = stats.tokens_emitted + sum(each.stats().tokens_emitted for each in beside)
+        stats = replace(stats, agents_woken=len(woken), tokens_emitted=emitted)
+        self.result = SearchResult(_flat(self.candidates), stats, coordinator.truncated, [], trace, history, least)
+
+    async def _hear_neighbours(self, query: Query, first: CoordinatorAgent, limits: Limits) -> list[CoordinatorAgent]:
+        """A moment lasts as long as the frames beside its best one match too, so those are woken in turn."""
+        coordinators = []
+        while keys := self._listing.unheard():
+            numbers = self._population.numbers(keys)
+            chosen = np.isin(np.arange(len(self._population)), numbers)
+            coordinators.append(
+                beside := self._coordinator(query, replace(limits, top=len(keys), min_score=None), chosen)
+            )
+            async with aclosing(beside.run()) as ticks:
+                async for _ in ticks:
+                    pass
+            self._listing.add_frames(keys, beside.standings(beside.leaders(None)))
+            self.candidates = self._listing.candidates(first, limits)[0]
+        return coordinators
+
+    def _coordinator(self, query: Query, limits: Limits, chosen: Array | None) -> CoordinatorAgent:
+        return CoordinatorAgent(query, self._population, *self._policies, limits, bool(self._options["trace"]), chosen)
+
+    def _limits(self, query: Query, depth: int) -> Limits:
+        options, floor = self._options, self._options["min_score"]
+        if floor is None and options["top"] is None:
+            floor = lowest_cut_off(query, self._model)
+        top = options["top"] and max(options["top"], depth) + self._spare
+        return Limits(top, floor, options["deadline_ms"], options["seed"], depth and depth + self._spare)
+
+
+def _flat(candidates: list[Copies]) -> list[Hit]:
+    return [hit for copies in candidates for hit in copies]

@@ -1,0 +1,51 @@
+"""From the scores of a video's frames to its moments."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from foveate.core.members import Member
+
+WITHIN_A_SHOT, ACROSS_A_CUT = 0.6, 0.85
+"""A moment takes in the next frame if that has this share of its best frame's score."""
+FIRST_REACH = 8
+
+
+class Moment(NamedTuple):
+    best: Member
+    span: tuple[float, float]
+    unheard: list[bytes]
+    """Frames beside it that may belong to it, and have no score yet."""
+
+
+def moments_of(frames: Sequence[Member], scores: Mapping[bytes, float]) -> list[Moment]:
+    """Best first. `frames` are all of one video's, in order, and `scores` those of any that were heard."""
+
+    def one_shot(first: int, second: int) -> bool:
+        return frames[min(first, second)].until == frames[max(first, second)].time
+
+    moments, taken = [], set[int]()
+    heard = [place for place, frame in enumerate(frames) if frame.key in scores]
+    for peak in sorted(heard, key=lambda place: -scores[frames[place].key]):
+        if peak in taken:
+            continue
+        ends, unheard, fading = [], [], False
+        for step in (-1, 1):
+            end = peak
+            while 0 <= (beside := end + step) < len(frames):
+                if beside in taken:
+                    fading |= one_shot(end, beside)
+                    break
+                if frames[beside].key not in scores:
+                    reach = range(beside, beside + step * (FIRST_REACH + abs(end - peak)), step)
+                    unheard += [frames[n].key for n in reach if 0 <= n < len(frames) and frames[n].key not in scores]
+                    break
+                share = WITHIN_A_SHOT if one_shot(end, beside) else ACROSS_A_CUT
+                if scores[frames[beside].key] < share * scores[frames[peak].key]:
+                    break
+                end = beside
+            ends.append(end)
+        taken.update(range(ends[0], ends[1] + 1))
+        # What runs on from a better moment, in the same shot, is only its fading out.
+        if not fading:
+            moments.append(Moment(frames[peak], (frames[ends[0]].time or 0, frames[ends[1]].until or 0), unheard))
+    return moments

@@ -1,0 +1,1 @@
+"""Videos: their frames, and those that stand for them in a collection."""
