@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import aclosing
 from itertools import islice
 from typing import NamedTuple, Protocol, runtime_checkable
 
@@ -63,7 +64,7 @@ class CoordinatorAgent:
         self._query, self._population, self._limits, self._traced = query, population, limits, traced
         self._policy, self._emission = copy.copy(policy), emission
         self._search = Search(self, query, population, limits, self.clock, chosen)
-        self._table = TokenTable()
+        self._chosen, self._table = chosen, TokenTable()
         self._loaded: dict[int, ImageAgent] = {}
         self._names: dict[bytes, str] = {}
         self._awake: dict[int, ImageAgent] = {}
@@ -98,6 +99,11 @@ class CoordinatorAgent:
             search.truncated |= bool(self._speaking)
         finally:
             await self.clock.stop()
+
+    async def hear_out(self) -> None:
+        async with aclosing(self.run()) as ticks:
+            async for _ in ticks:
+                pass
 
     def wake(self, numbers: Sequence[int]) -> None:
         for agent in self._load([number for number in dict.fromkeys(numbers) if number not in self._awake]):
@@ -153,10 +159,9 @@ class CoordinatorAgent:
         Counter-examples are left out of both, so that rejecting a hit does not move the cut-off.
         """
         leaders = list(islice(filter(among, self.leaders(None)), WITNESSES))
-        shown = {a.number: a.emitted for a in leaders} | {a.number: a.tokens for a in self._query.lenders if among(a)}
-        scores = [
-            float(self._search.scores[n]) + TARGET_SHARE * self._query.lost(tokens) for n, tokens in shown.items()
-        ]
+        lenders = [a for a in self._query.lenders if (self._chosen is None or self._chosen[a.number]) and among(a)]
+        shown = {a.number: a.emitted for a in leaders} | {a.number: a.tokens for a in lenders}
+        scores = [float(self._search.scores[n]) + TARGET_SHARE * self._query.lost(own) for n, own in shown.items()]
         return sorted(scores, reverse=True), max(map(self._query.evidence, shown.values()), default=0)
 
     def standings(self, agents: Sequence[ImageAgent]) -> list[Standing]:

@@ -1,7 +1,6 @@
 """Which pictures may hold each concept: the coordinator's part in a labelling."""
 
 import os
-from contextlib import aclosing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -68,9 +67,7 @@ class Waking:
         coordinator = CoordinatorAgent(
             query, self._population, self._policy, self._emission, self._limits, False, self._stills
         )
-        async with aclosing(coordinator.run()) as ticks:
-            async for _ in ticks:
-                pass
+        await coordinator.hear_out()
         heard = coordinator.leaders(None)
         self._woken |= {agent.number for agent in heard}
         self._emitted += coordinator.stats().tokens_emitted

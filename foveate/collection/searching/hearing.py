@@ -59,45 +59,37 @@ class Hearing:
                         shown_ms, hits = now_ms, _flat(self._listing.candidates(coordinator, limits)[0])
                         yield SearchResult(hits, coordinator.stats(), cut_off=limits.min_score or 0)
             self._expansion += [event for event in coordinator.trace if event.kind == "expand"]
-            self.candidates, folded = self._listing.candidates(coordinator, limits)
+            beside, folded = await self._list(query, coordinator, limits)
             wanted = (limits.top or limits.least) - self._spare
-            beside = await self._hear_neighbours(query, coordinator, limits)
-            self.candidates, folded = (
-                self._listing.candidates(coordinator, limits) if beside else (self.candidates, folded)
-            )
             # Tiles and frames that fold into one hit may have crowded others out.
             if len(self.candidates) >= wanted or folded <= self._spare - self._listing.unlisted:
                 break
             self._spare += 2 * folded
-        least = self._options["min_score"]
-        if least is None:
-            least = cut_off(query, self._model, *self._listing.others(coordinator), len(self._population))
-        stats, trace = (
-            coordinator.stats(),
-            self._expansion + [event for event in coordinator.trace if event.kind != "expand"],
-        )
-        trace = sorted(trace, key=lambda event: event.kind != "query")
-        trace += [event for each in beside for event in each.trace if event.kind != "query"]
+        if (least := self._options["min_score"]) is None:
+            images = len(self._population) if self._chosen is None else int(self._chosen.sum())
+            least = cut_off(query, self._model, *self._listing.others(coordinator), images)
         woken = {number for each in (coordinator, *beside) for number in each.awake}
-        emitted = stats.tokens_emitted + sum(each.stats().tokens_emitted for each in beside)
-        stats = replace(stats, agents_woken=len(woken), tokens_emitted=emitted)
+        emitted = sum(each.stats().tokens_emitted for each in (coordinator, *beside))
+        stats = replace(coordinator.stats(), agents_woken=len(woken), tokens_emitted=emitted)
+        trace = [event for event in coordinator.trace if event.kind == "query"] + self._expansion
+        trace += [e for each in (coordinator, *beside) for e in each.trace if e.kind not in ("query", "expand")]
         self.result = SearchResult(_flat(self.candidates), stats, coordinator.truncated, [], trace, history, least)
 
-    async def _hear_neighbours(self, query: Query, first: CoordinatorAgent, limits: Limits) -> list[CoordinatorAgent]:
-        """A moment lasts as long as the frames beside its best one match too, so those are woken in turn."""
-        coordinators = []
-        while keys := self._listing.unheard():
-            numbers = self._population.numbers(keys)
-            chosen = np.isin(np.arange(len(self._population)), numbers)
-            coordinators.append(
-                beside := self._coordinator(query, replace(limits, top=len(keys), min_score=None), chosen)
-            )
-            async with aclosing(beside.run()) as ticks:
-                async for _ in ticks:
-                    pass
+    async def _list(self, query: Query, first: CoordinatorAgent, limits: Limits) -> tuple[list[CoordinatorAgent], int]:
+        """A moment lasts while the frames beside its best one match too, so further coordinators wake those.
+
+        Returns them, and how many of the first one's agents are folded into another's hit.
+        """
+        further: list[CoordinatorAgent] = []
+        while True:
+            self.candidates, folded = self._listing.candidates(first, limits)
+            if not (keys := self._listing.unheard()):
+                return further, folded
+            chosen = np.isin(np.arange(len(self._population)), self._population.numbers(keys))
+            beside = self._coordinator(query, replace(limits, top=len(keys), min_score=None), chosen)
+            await beside.hear_out()
             self._listing.add_frames(keys, beside.standings(beside.leaders(None)))
-            self.candidates = self._listing.candidates(first, limits)[0]
-        return coordinators
+            further.append(beside)
 
     def _coordinator(self, query: Query, limits: Limits, chosen: Array | None) -> CoordinatorAgent:
         return CoordinatorAgent(query, self._population, *self._policies, limits, bool(self._options["trace"]), chosen)

@@ -12,6 +12,7 @@ from foveate.collection.searching.examples import Examples
 from foveate.collection.searching.moments import moments_of
 from foveate.core.boxes import Box, Size
 from foveate.core.members import Member
+from foveate.core.places import full_path
 from foveate.core.results import Hit
 from foveate.formats.pages import picture_of_hit
 from foveate.imaging.pictures import Photo, open_picture
@@ -61,9 +62,8 @@ class Listing:
                 members.setdefault(source.digest, []).append((standing, source))
         self._unheard = []
         listed = [copies for each in members.values() for copies in self._hits(each)]
-        return sorted(listed, key=lambda copies: -copies[0].score), max(
-            sum(map(len, members.values())) - len(listed), 0
-        )
+        folded = sum(map(len, members.values())) - len(listed)
+        return sorted(listed, key=lambda copies: -copies[0].score), folded
 
     def unheard(self) -> list[bytes]:
         """The frames that may prolong the moments among the last candidates."""
@@ -152,7 +152,8 @@ def _hit(file: Path, best: Standing, size: Size, boxes: Sequence[Box], example: 
 
 
 def _holds(frames: Sequence[Frame], files: Sequence[Path], span: tuple[float, float]) -> bool:
-    return any(Path(os.path.abspath(frame.video)) in files and span[0] <= frame.time < span[1] for frame in frames)
+    during = {full_path(frame.video) for frame in frames if span[0] <= frame.time < span[1]}
+    return bool(during) and not during.isdisjoint(map(full_path, files))
 
 
 def _with_boxes(hit: Hit, given: list[Box]) -> Hit:
