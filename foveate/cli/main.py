@@ -1,5 +1,6 @@
 """The `foveate` command."""
 
+import codecs
 import io
 import logging
 import os
@@ -48,11 +49,19 @@ def _start(
     logger.setLevel(logging.INFO if verbose else logging.WARNING)
 
 
+def _own_bytes(error: UnicodeError) -> tuple[str | bytes, int]:
+    try:
+        return codecs.lookup_error("surrogateescape")(error)
+    except UnicodeError:
+        return codecs.backslashreplace_errors(error)
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name keeps its own bytes where it can. An encoding that lacks its letters spells them out.
-        same = sys.stdout.encoding == sys.getfilesystemencoding() == "utf-8"
-        sys.stdout.reconfigure(errors="surrogateescape" if same else "backslashreplace")
+        codecs.register_error("own bytes", _own_bytes)
+        same = sys.stdout.encoding == sys.getfilesystemencoding()
+        sys.stdout.reconfigure(errors="own bytes" if same else "backslashreplace")
     # A bad photo gets one message, ours.
     warnings.filterwarnings("ignore", module="PIL")
     for library in ("tifffile", "imagecodecs"):

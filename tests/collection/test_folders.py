@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 import foveate
-from foveate.collection import indexing
+from foveate.collection.indexing import update as indexing
 from tests.helpers import Beads, bead_collection, beads, cli, command, names, noise
 
 ODD_NAMES = [

@@ -173,9 +173,10 @@ def test_a_scanpath_study_scores_against_gaze(demo, tmp_path):
 
 @pytest.mark.parametrize("file", sorted((ROOT / "scenarios").glob("*.yaml")), ids=lambda file: file.stem)
 def test_every_shipped_scenario_runs(file, tmp_path):
-    small = (
-        {"images.repeats": 1} if file.stem == "pop-out" else {"images.count": 3 if "explore" in file.read_text() else 6}
-    )
+    small = {
+        "pop-out": {"images.repeats": 1},
+        "labelling": {"images.count": 4, "examples": 1},
+    }.get(file.stem, {"images.count": 3 if "explore" in file.read_text() else 6})
     quick = {} if "classic" in file.read_text() else {"model": {"name": "dinov2", "size": 112}}
     summary = foveate.run(file, tmp_path, overrides=small | quick)
     assert all(each["metrics"] for each in summary["configurations"])

@@ -117,7 +117,7 @@ def test_a_hit_opens_explains_itself_and_starts_a_search(page, server, cat):
 
 def test_the_keyboard_alone_in_a_narrow_window(page):
     page.set_viewport_size({"width": 380, "height": 700})
-    page.get_by_title(MARKUP).focus()
+    page.get_by_role("button", name=MARKUP).focus()
     for key in ("ArrowRight", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#stage")).to_be_focused()

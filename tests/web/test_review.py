@@ -125,13 +125,14 @@ def test_two_tabs_keep_each_others_decisions_and_an_upload_is_kept(browser, fold
         second.locator(".reject").nth(0).click()
         expect(second.locator("#notice")).to_contain_text("changed in another tab")
         images = json.loads(labels.read_text())["images"]
-        assert sorted(box["verdict"] for image in images for box in image["boxes"]) == [
+        assert sorted(box["verdict"] for image in images for box in image.get("boxes", [])) == [
             "accepted",
             "example",
             "rejected",
         ]
         assert images[0]["picture"]
 
+        expect(first.locator(".concept")).to_contain_text("1 confirmed")
         labels.write_text(damaged := labels.read_text()[:-30])
         first.locator(".accept").nth(1).click()
         expect(first.locator("#status")).to_contain_text("is damaged")
