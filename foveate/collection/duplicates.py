@@ -15,7 +15,9 @@ from cachetools import LRUCache, cachedmethod
 from foveate.collection.indexing.update import Progress
 from foveate.core.arrays import Array, unit
 from foveate.core.cores import quiet_blas
+from foveate.core.places import full_path
 from foveate.imaging.copies import are_copies, thumbnail
+from foveate.imaging.decoders import RAW_SUFFIXES
 from foveate.imaging.pictures import open_picture
 from foveate.imaging.unreadable import UnreadableImageError
 from foveate.store.groups import Groups
@@ -60,23 +62,40 @@ class Duplicates:
                     if same:
                         self._leader[self._root(a)] = self._root(b)
         progress(len(pairs), len(pairs))
-        ranked: dict[int, list[tuple[object, ...]]] = {}
-        for place, (_, files, taken, _) in enumerate(self._contents):
-            worth = -self._areas[place], taken is None
-            ranked.setdefault(self._root(place), []).extend(
-                (*worth, when, len(str(path)), path) for when, path in files
+        members: dict[int, list[int]] = {}
+        for place in range(len(self._contents)):
+            members.setdefault(self._root(place), []).append(place)
+        return sorted(group for places in members.values() if len(group := self._best_first(places)) > 1)
+
+    def _best_first(self, places: list[int]) -> list[Path]:
+        """People delete all but the first. So a file that has changed is left out, and so is a link to another."""
+        ranked = [
+            (
+                path.is_symlink(),
+                _is_developed(path),
+                -self._areas[place],
+                content.taken is None,
+                when,
+                len(str(path)),
+                path,
             )
-        return sorted([Path(str(each[-1])) for each in sorted(group)] for group in ranked.values() if len(group) > 1)
+            for place in places
+            if (content := self._contents[place]) and (len(places) > 1 or len(content.files) > 1)
+            for when, path in content.files
+            if path.is_file() and path.stat().st_mtime_ns == when
+        ]
+        files: dict[Path, Path] = {}
+        for *_, path in sorted(ranked):
+            files.setdefault(full_path(path), path)
+        return list(files.values())
 
     def _suspects(self) -> list[tuple[int, int]]:
         """Each picture's nearest, from a graph index, so that the time grows little faster than the folder."""
         places = [place for place, content in enumerate(self._contents) if content.key]
         if len(places) < 2:
             return []
-        index, gists = (
-            faiss.IndexHNSWFlat(DIMENSIONS, LINKS, faiss.METRIC_INNER_PRODUCT),
-            np.vstack(list(self._gists(places))),
-        )
+        gists = np.vstack(list(self._gists(places)))
+        index = faiss.IndexHNSWFlat(DIMENSIONS, LINKS, faiss.METRIC_INNER_PRODUCT)
         threads = faiss.omp_get_max_threads()
         faiss.omp_set_num_threads(1)  # The graph would otherwise differ from run to run.
         try:
@@ -105,7 +124,7 @@ class Duplicates:
 
     def _are_copies(self, pair: tuple[int, int]) -> bool:
         first, second = (self._contents[place].taken for place in pair)
-        # Two shots a moment apart by the camera's clock, are a burst however alike they are.
+        # Two shots a moment apart by the camera's clock are a burst however alike they are.
         if first and second and 0 < abs((first - second).total_seconds()) < 600:
             return False
         ours, theirs = map(self._thumbnail, pair)
@@ -125,6 +144,10 @@ class Duplicates:
             self._leader[place] = self._leader[self._leader[place]]
             place = self._leader[place]
         return place
+
+
+def _is_developed(file: Path) -> bool:
+    return file.suffix.lower()[1:] not in RAW_SUFFIXES.split()
 
 
 def _in_neighbourhoods(pairs: set[tuple[int, int]]) -> list[tuple[int, int]]:

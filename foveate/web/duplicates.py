@@ -28,8 +28,7 @@ def duplicate_lines(gallery: Gallery) -> AsyncIterator[str]:
             found = gallery.photos.duplicates(note)
         except _AbandonedError:
             return None
-        present = ([path for path in group if path.is_file()] for group in found)
-        return [[gallery.described(path) | {"bytes": path.stat().st_size} for path in g] for g in present if len(g) > 1]
+        return [[gallery.described(path) | {"bytes": path.stat().st_size} for path in group] for group in found]
 
     async def lines() -> AsyncGenerator[object, None]:
         await gallery.indexed()

@@ -5,7 +5,7 @@ import pytest
 from PIL import ExifTags, Image, ImageDraw, ImageEnhance
 
 import foveate
-from tests.helpers import cli, photo, write_video
+from tests.helpers import cli, noise, photo, write_video
 
 
 def captioned(picture):
@@ -60,3 +60,15 @@ def test_the_command_lists_them_and_deletes_nothing(library):
     assert len(done.stdout.splitlines()) == 6 and "photos/2.jpg" not in done.stdout and "in 2 groups" in done.stderr
     assert len(json.loads(cli("duplicates", library.folder, "--model", "dinov2", "--json").stdout)["groups"]) == 3
     assert sorted(library.folder.iterdir()) == before
+
+
+def test_no_group_rests_on_a_link_or_on_a_file_that_has_since_changed(folder):
+    for seed, name in enumerate(("linked", "edited")):
+        noise(seed).save(folder / f"{name} original.png")
+    (folder / "a.png").symlink_to(folder / "linked original.png")
+    shutil.copy(folder / "edited original.png", folder / "b.png")
+    with foveate.Collection(folder, model="classic") as photos:
+        photos.update()
+        assert [[path.stem for path in group] for group in photos.duplicates()] == [["edited original", "b"]]
+        noise(5).save(folder / "edited original.png")
+        assert photos.duplicates() == []

@@ -20,7 +20,7 @@ RIVAL, ODD_SHAPE = 0.5, 0.02
 """Likeness lost for each unit by which another concept leads, and for the squared log of an unusual aspect."""
 # A pattern's log odds, beside its fit.
 PATTERN_FIRST_PART, BY_LIKENESS, BY_RIVAL, BY_CONTEXT, PATTERN_BASE = 0.4, 6.3, -16.4, 1.5, -2.6
-LOOK_ALIKE = 0.7
+USUAL_CONTEXT, LOOK_ALIKE = 0.4, 0.7
 ONLY_PROPOSALS, CLOSE = 1.6, 0.72
 """A concept that leans this far towards the proposals tries patterns only where one of those is this like it."""
 HANDICAP, SAME_THING = 2.0, 1.0
@@ -84,7 +84,7 @@ class Judge:
         weighted = by_parts(survey.looks(vectors := survey.vectors(boxes)), survey.width, PATTERN_FIRST_PART)
         likeness = self._likeness(vectors, weighted)
         own, behind = likeness[:, place], likeness.max(axis=1) - likeness[:, place]
-        context = 0.4 if survey.gist is None else survey.gist[sought.width :] @ sought.look[sought.width :]
+        context = USUAL_CONTEXT if survey.gist is None else survey.gist[sought.width :] @ sought.look[sought.width :]
         odds = fits + BY_LIKENESS * own + BY_RIVAL * behind + BY_CONTEXT * context + PATTERN_BASE
         boxes, odds = agreed(boxes, odds, np.array(hints, float).reshape(-1, 4))
         # Where the very layout is found, it is the same thing again, and what is proposed there may be only a part.
