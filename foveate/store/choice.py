@@ -15,7 +15,7 @@ from foveate.store.population import Population
 
 class Filter(NamedTuple):
     within: re.Pattern[str] | None = None
-    """It matches whole lines of `plain` paths."""
+    """It matches a newline and then the start of a `plain` path."""
     after: datetime | None = None
     before: datetime | None = None
     videos: bool = True
@@ -58,7 +58,7 @@ class FileTable:
     def _lines(self) -> tuple[str, Array]:
         """One text, since a pattern scans that many times faster than it does a list."""
         names = [plain(os.fsdecode(path)) for path in self._paths]
-        return "\n".join(names), np.cumsum([0, *(len(name) + 1 for name in names)])
+        return "".join(f"\n{name}" for name in names), np.cumsum([0, *(len(name) + 1 for name in names)])
 
     def choose(self, wanted: Filter) -> Choice:
         rows = np.ones(len(self._paths), bool) if wanted.videos else ~self._frames
@@ -68,7 +68,7 @@ class FileTable:
             rows &= self._dates < np.datetime64(wanted.before)
         if wanted.within:
             (text, starts), named = self._lines, np.zeros(len(rows), bool)
-            named[starts.searchsorted([match.start() for match in wanted.within.finditer(text) if text])] = True
+            named[starts.searchsorted([match.start() for match in wanted.within.finditer(text)])] = True
             rows &= named
         agents = np.zeros(self._size, bool)
         agents[self._agents[rows & (self._agents >= 0)]] = True

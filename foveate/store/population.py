@@ -16,6 +16,8 @@ from foveate.store.segments import KEY, Segment
 
 SCANNED_TOKENS = 40_000
 SCANNED_PER_IMAGE = 40
+FILTERED_REACH = 3.6
+"""A filter scans more types, since its best lie further off. Passing over the others' codes is cheap, but not free."""
 
 
 class Group(NamedTuple):
@@ -90,24 +92,26 @@ class Population:
             members = self._alive.copy()
             members[self._alive] = among
         while True:
-            agents, cosines = self._nearest_tokens(vector, gist, wanted, members)
+            agents, cosines = self._nearest_tokens(vector, gist, wanted, members, wanted >= tokens)
             firsts = np.sort(np.unique(agents, return_index=True)[1])[:size]
             if len(firsts) == size or wanted >= tokens:
                 return Group(agents[firsts], cosines[firsts])
             wanted *= 4
 
-    def _nearest_tokens(self, vector: Array, gist: bool, wanted: int, members: Array | None) -> tuple[Array, Array]:
+    def _nearest_tokens(
+        self, vector: Array, gist: bool, wanted: int, members: Array | None, fully: bool
+    ) -> tuple[Array, Array]:
         agents, cosines, first, floor = [np.zeros(0, int)], [np.zeros(0, np.float32)], 0, -np.inf
         for segment in self.segments:
             lists = segment.type_lists[gist].lists
             if lists.ntotal:
                 share, selector = max(SCANNED_TOKENS, wanted * SCANNED_PER_IMAGE / 4) / lists.ntotal, None
                 if members is not None:
-                    # Codes that are not chosen are passed over unread, so as many more types are scanned.
                     own = members[first : first + len(segment.keys)]
                     bits = np.packbits(own, bitorder="little")
-                    share, selector = share / max(own.mean(), 1e-9), faiss.IDSelectorBitmap(bits)
-                types = min(math.ceil(lists.nlist * share), lists.nlist)
+                    kept, selector = max(own.mean(), 1e-9), faiss.IDSelectorBitmap(bits)
+                    share *= min(1 / kept, FILTERED_REACH / kept**0.5)
+                types = lists.nlist if fully else min(math.ceil(lists.nlist * share), lists.nlist)
                 probing = faiss.SearchParametersIVF(nprobe=types, sel=selector)
                 (found,), (images,) = lists.search(vector[None], min(wanted, lists.ntotal), params=probing)
                 agents.append(self._agent_of[first + images[images >= 0]])

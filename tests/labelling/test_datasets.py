@@ -132,6 +132,10 @@ def test_a_foreign_yolo_dataset_with_outlines_and_an_unused_class(album, tmp_pat
     (labels / "copy.txt").write_text("0 160 120 80 120\n0 160 120 80 60")
     with pytest.raises(foveate.InputError, match=r"copy.txt, line 1: .*fractions"):
         work.load(tmp_path / "set")
+    (labels / "copy.txt").unlink()
+    (tmp_path / "set/data.yaml").write_text("names: [cat, dog, Cat]")
+    with pytest.raises(foveate.InputError, match="2 classes named 'cat'"):
+        work.load(tmp_path / "set")
 
 
 def test_a_foreign_coco_file_keeps_its_class_ids(album, tmp_path):

@@ -40,7 +40,7 @@ def checked_within(given: Within, folder: Path) -> re.Pattern[str] | None:
     if not isinstance(listed, list | tuple) or not all(isinstance(each, str | os.PathLike) for each in listed):
         raise InputError(f"within must be a subfolder or a pattern such as 2024/*.jpg, or a list, not {given!r}")
     patterns = [_pattern(os.fspath(each), folder) for each in listed]
-    return re.compile(f"^(?:{'|'.join(patterns)})(?=/|$)", re.MULTILINE) if patterns else None
+    return re.compile(f"\n(?:{'|'.join(patterns)})(?=/|$)", re.MULTILINE) if patterns else None
 
 
 def _pattern(typed: str, folder: Path) -> str:

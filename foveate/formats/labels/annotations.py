@@ -39,6 +39,8 @@ class Annotations:
     """In order, each with its id if it has one. Some may have no box."""
     unmatched: list[str] = field(default_factory=list)
     """What was left out, and why."""
+    listed: list[str] = field(default_factory=list)
+    """The file's own list of classes, if it has one, with any repeats."""
 
     def without(self, odd: list[str], total: int) -> "Annotations":
         """A stray box is left out and named. Many show that the whole file means something else."""

@@ -39,7 +39,7 @@ def read_coco(file: Path, images: Images) -> Annotations:
         raise InputError(f"{file} is not valid COCO: the key {error} is missing") from None
     except (TypeError, AttributeError):
         raise InputError(f"{file} is not COCO: it needs lists of images, annotations and categories") from None
-    read = Annotations(classes={label: number for number, label in labels.items()})
+    read = Annotations(classes={label: number for number, label in labels.items()}, listed=list(labels.values()))
     for place, found in enumerate(things, 1):
         try:
             if name := _listed(found, "image_id", names):

@@ -1,5 +1,6 @@
 """Reading a dataset, whichever kind it is."""
 
+from collections import Counter
 from pathlib import Path
 
 from foveate.core.errors import InputError
@@ -7,6 +8,7 @@ from foveate.formats.labels.annotations import Annotations, Images
 from foveate.formats.labels.coco import read_coco
 from foveate.formats.labels.table import read_labelled
 from foveate.formats.labels.yolo import read_yolo
+from foveate.formats.spelling import folded
 
 READERS = {".json": read_coco, ".yaml": read_yolo, ".yml": read_yolo}
 READERS |= dict.fromkeys((".csv", ".tsv", ".txt"), read_labelled)
@@ -16,6 +18,9 @@ def read_dataset(source: Path, images: Images) -> Annotations:
     file = dataset_file(source)
     if not (read := READERS[file.suffix.lower()](file, images)).items:
         raise InputError(f"no box of {file} fits an image in {images.folder}. {' '.join(read.unmatched[:1])}".strip())
+    for name, count in Counter(map(folded, read.listed)).most_common(1):
+        if count > 1:
+            raise InputError(f"{file} has {count} classes named {name!r}. Give each a name of its own")
     return read
 
 

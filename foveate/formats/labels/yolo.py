@@ -30,7 +30,8 @@ NOT_LABELS = {"classes", "readme"}
 def read_yolo(file: Path, images: Images) -> Annotations:
     """`file` is the `data.yaml`. Outlines become the boxes round them."""
     (classes, poses), odd, total = _described(file), [], 0
-    read, matcher = Annotations(classes=dict.fromkeys(classes.values())), _Matcher(images)
+    read, matcher = Annotations(listed=list(classes.values())), _Matcher(images)
+    read.classes = dict.fromkeys(read.listed)
     known = _exported(file.with_name(TABLE))
     read.classes |= {label: number for (_, label, _), (*_, number) in known.items() if label in read.classes}
     texts = [text for text in sorted(file.parent.rglob("*.txt")) if _is_labels(text.relative_to(file.parent))]
