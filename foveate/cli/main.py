@@ -6,7 +6,7 @@ import logging
 import os
 import sys
 import warnings
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -49,11 +49,11 @@ def _start(
     logger.setLevel(logging.INFO if verbose else logging.WARNING)
 
 
-def _own_bytes(error: UnicodeError) -> tuple[str | bytes, int]:
+def _own_bytes(error: Any) -> tuple[str | bytes, int]:
     try:
         return codecs.lookup_error("surrogateescape")(error)
     except UnicodeError:
-        return codecs.lookup_error("backslashreplace")(error)
+        return codecs.backslashreplace_errors(error)
 
 
 def main() -> None:
