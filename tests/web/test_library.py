@@ -151,10 +151,11 @@ def test_a_model_that_cannot_load_is_not_called_an_empty_folder(browser, folder,
 
 
 def test_a_dropped_folder_or_link_is_explained(page, server):
+    expect(page.locator(".tile .name").nth(15)).to_be_visible()
     session = page.context.new_cdp_session(page)
     link = {"items": [{"mimeType": "text/uri-list", "data": server.origin + "cat.jpg"}]}
     for data, message in (({"items": [], "files": [str(server.folder)]}, "is a folder"), (link, "is a link")):
-        for kind in ("dragEnter", "dragOver", "drop"):
+        for kind in ("dragEnter", "dragOver", "dragOver", "drop"):
             session.send(
                 "Input.dispatchDragEvent", {"type": kind, "x": 600, "y": 300, "data": data | {"dragOperationsMask": 1}}
             )

@@ -29,7 +29,7 @@ function dropped({ items, files }) {
 $("choose").addEventListener("click", () => $("file").click());
 $("file").addEventListener("change", () => upload($("file").files[0]).then(() => ($("file").value = "")));
 addEventListener("paste", (event) => upload(event.clipboardData.files[0]));
-for (const kind of ["dragover", "dragleave", "drop"]) {
+for (const kind of ["dragenter", "dragover", "dragleave", "drop"]) {
   addEventListener(kind, (event) => {
     if (event.target.matches?.("input") && !event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
