@@ -75,10 +75,11 @@ class Update:
         todo = self._survey()
         stills = [file for file in todo if not file.path.lower().endswith(VIDEO_ENDINGS)]
         videos = {file: seconds_of(self._path(file)) for file in todo if file.path.lower().endswith(VIDEO_ENDINGS)}
+        total = len(stills) + sum(videos.values())
 
         def report(done: int) -> None:
             if progress:
-                progress(done, len(stills) + sum(videos.values()))
+                progress(done, total)
 
         if todo:
             report(0)

@@ -20,8 +20,8 @@ FOLDS, FITTING = 5, 0.5
 THRESHOLDS = np.linspace(-4, 4, 161)
 USUAL_ODDS, FOLLOWING = 0.6, 0.35
 """The threshold starts this share of the way from 0 towards how much better than usual the examples score."""
-DOUBT, SHARPNESS, A_MISS = 0.6, 3.0, 1.0
-"""How far marks may easily move it, how finely they are told apart, and what a miss costs against a false box."""
+DOUBT, SHARPNESS = 0.6, 3.0
+"""How far marks may easily move it, and how finely they are told apart."""
 
 
 class Teaching:
@@ -75,5 +75,5 @@ def _threshold(wanted: Array, unwanted: Array) -> float:
         counts: Array = (1 + np.tanh(SHARPNESS / 2 * (odds[:, None] - THRESHOLDS))).sum(axis=0) / 2
         return counts
 
-    costs = above(unwanted) - A_MISS * above(wanted) + (THRESHOLDS - start) ** 2 / (2 * DOUBT**2)
+    costs = above(unwanted) - above(wanted) + (THRESHOLDS - start) ** 2 / (2 * DOUBT**2)
     return float(THRESHOLDS[costs.argmin()])

@@ -25,8 +25,7 @@ class Entering:
         self._ids = {mark.id for _, mark in ledger.marks()}
         self._described: dict[Path, ImageRecord] = {}
 
-    def concept(self, concept: Concept) -> int:
-        """Returns its id."""
+    def concept(self, concept: Concept) -> None:
         made = self._ledger.new_concept(concept.name, concept.text and checked_words(concept.text, self._model))
         if not (listed(concept.examples) or made.text):
             raise InputError(f"the concept {made.name!r} has nothing to go on. Give it an example, or words")
@@ -35,7 +34,6 @@ class Entering:
             for image, box in listed(examples):  # type: ignore[arg-type]
                 checked = None if box is None else checked_box(box, open_picture(image).size)
                 self._enter(self._ledger, *self._image(image, checked), made.id, verdict)
-        return made.id
 
     def dataset(self, read: Annotations, folder: Path, proposed: Ledger) -> None:
         """A box that is there already is left as the user has it. Those that nobody confirmed go to `proposed`."""

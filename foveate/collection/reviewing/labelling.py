@@ -233,11 +233,11 @@ class Labelling:
     def _followed(self) -> Ledger:
         contents, stored = self._look_about(), self.ledger()
         if stored.concepts:
-            follow(followed := stored.copy(), self.photos.folder, contents)
+            follow(followed := stored.copy(), self.photos.folder, contents, self._places)
             if followed != stored:
                 try:
                     with self._editing() as ledger:
-                        follow(ledger, self.photos.folder, contents)
+                        follow(ledger, self.photos.folder, contents, self._places)
                 except InputError as error:
                     log.warning(f"The photos' new names are not saved: {error}.")
                     return followed

@@ -54,11 +54,10 @@ def source_of(image: ImageRecord, ledger: Ledger, places: Places) -> Path | byte
     return places.get(image.sha256) or _unchanged(Path(ledger.folder, image.file), image)
 
 
-def follow(ledger: Ledger, folder: Path, contents: Mapping[Path, bytes]) -> None:
+def follow(ledger: Ledger, folder: Path, contents: Mapping[Path, bytes], places: Places) -> None:
     """Note new names, and carry boxes over to a photo that was edited and still shows the same."""
     if not os.path.isdir(ledger.folder):
         ledger.folder = readable(folder)
-    places = {digest.hex(): path for path, digest in reversed(list(contents.items()))}
     for sha256, image in list(ledger.images.items()):
         if image.picture:
             continue
