@@ -4,6 +4,8 @@ import os
 from importlib import import_module
 from typing import Any
 
+from wrapt import when_imported
+
 __version__ = "0.1.0"
 
 # Each of these libraries reads its switch once, as it loads. Workers import foveate first, so they are covered too.
@@ -28,6 +30,7 @@ _EXPORTS = {
     "agents.search.tokens": ["Tokens"],
     "agents.explore.finds": ["Find", "Fixation"],
     "agents.explore.fovea": ["Fovea"],
+    "agents.explore.policies.trained": ["Trained"],
     "agents.explore.protocols": ["Explorer", "Recogniser"],
     "agents.explore.recognisers.usual": ["recognise"],
     "agents.explore.view": ["View"],
@@ -44,6 +47,12 @@ _EXPORTS = {
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = list(_HOMES)
+
+
+@when_imported("gymnasium")
+def _register_environment(gymnasium: Any) -> None:
+    """Whichever of the two is imported first."""
+    gymnasium.register("foveate/Search-v0", "foveate.scenarios.environment:SearchEnv")
 
 
 def __getattr__(name: str) -> Any:

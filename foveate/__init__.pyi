@@ -3,6 +3,7 @@
 from foveate.agents.explore.finds import Find as Find
 from foveate.agents.explore.finds import Fixation as Fixation
 from foveate.agents.explore.fovea import Fovea as Fovea
+from foveate.agents.explore.policies.trained import Trained as Trained
 from foveate.agents.explore.protocols import Explorer as Explorer
 from foveate.agents.explore.protocols import Recogniser as Recogniser
 from foveate.agents.explore.recognisers.usual import recognise as recognise

@@ -50,7 +50,8 @@ def explore(
     text: shared.Text = None,
     point: Annotated[str | None, Option(metavar="X,Y", help="A point on the thing, instead of a box.")] = None,
     draw: Annotated[Path | None, Option(metavar="DIR", help="Draw each scene's fixations and finds.")] = None,
-    top: Annotated[int, Option(metavar="N", help="The most candidates in a scene.")] = 20,
+    start: Annotated[str | None, Option(metavar="X,Y", help="The first fixation.")] = None,
+    top: Annotated[int | None, Option(metavar="N", help="The most candidates in a scene.")] = None,
     budget: Annotated[int | None, Option(metavar="N", help="The most fixations in a scene.")] = None,
     step: Annotated[
         float, Option(metavar="SECONDS", help="Between a video's frames.  [default: every frame]", show_default=False)
@@ -74,7 +75,7 @@ def explore(
     from foveate.imaging.video.reading import clock_time
 
     plugins = shared.specs(settings, model=model, explorer=explorer, recogniser=recogniser)
-    plugins |= {"step": step, "threads": threads}
+    plugins |= {"start": start, "step": step, "threads": threads}
     run = ExplorationRun(scenes, target, box, point=point, text=text, top=top, budget=budget, seed=seed, **plugins)
     if export:
         check_export(export)
@@ -117,6 +118,8 @@ def explore(
         for name, spans in intervals.spans.items():
             listed = ", ".join(" to ".join(map(clock_time, span)) for span in spans)
             print(f"{shown(name)}: {f'found from {listed}' if spans else 'never found'}")
+    if run.truncated:
+        remark("The fixations ran out before all the promising ground was seen. Give a larger --budget.")
     remark_skipped(run.skipped)
 
 

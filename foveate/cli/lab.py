@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import foveate
 from foveate.cli import options as shared
-from foveate.cli.output import print_json, print_table, progress_bar, remark
+from foveate.cli.output import print_json, print_table, progress_bar, remark, shown
 from foveate.core.errors import FoveateError
 
 
@@ -22,7 +22,7 @@ def run(
     as_json: shared.Json = False,
 ) -> None:
     """Run a study, and write its figures and report."""
-    from foveate.scenarios.report.page import headline_metric, number
+    from foveate.scenarios.report import reading
     from foveate.scenarios.runner import output_folder
 
     overrides = shared.assignments(settings)
@@ -30,13 +30,19 @@ def run(
     if as_json:
         print_json(summary)
     else:
-        metric = headline_metric(summary)
-        found = [(each["label"], each["metrics"].get(metric)) for each in summary["configurations"]]
+        headline = reading.rows(summary)[0]
+        print(f"{headline.meaning.name} ({headline.meaning.scale})")
         rows = [
-            (number(e["mean"]), f"{number(e['low'])} to {number(e['high'])}", label) if e else ("none", "", label)
-            for label, e in found
+            (reading.number(value["mean"]), reading.interval(value), each["label"])
+            if value
+            else ("none", "", each["label"])
+            for each, (value, _) in zip(reading.columns(summary), headline.cells, strict=True)
         ]
-        print_table((metric, "95% interval", "configuration"), rows)
+        print_table((headline.metric, "95% interval", "configuration"), rows)
+        for finding in reading.findings(summary):
+            print(shown(f"{finding.title}. {finding.verdict}"))
+        for caution in reading.cautions(summary):
+            remark(caution)
     remark(f"The report is {output_folder(scenario, out) / 'report.html'}")
 
 

@@ -20,12 +20,16 @@ def await_start(executor: Executor) -> None:
 @contextmanager
 def workers(count: int) -> Iterator[Executor]:
     """loky needs no main guard, and can send a class that was defined in a script or notebook."""
-    executor = ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),))
+    # To loky, a worker that loads its networks has sprung a leak, and would be restarted.
+    env = {"LOKY_MAX_MEMORY_LEAK_SIZE": str(1 << 50)}
+    executor, failed = ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),), env=env), True
     try:
         executor.submit(os.getpid)  # This starts them, while the caller gets on with other things.
         yield executor
+        failed = False
     finally:
-        executor.shutdown(kill_workers=True)
+        # A killed worker never gives back its semaphores.
+        executor.shutdown(kill_workers=failed)
 
 
 def _follow(parent: int) -> None:

@@ -48,6 +48,9 @@ class Box(NamedTuple):
     def grown(self, factor: float) -> "Box":
         return Box.around(*self.centre, self.w * factor, self.h * factor)
 
+    def widened(self, margin: float) -> "Box":
+        return Box(self.x - margin, self.y - margin, self.w + 2 * margin, self.h + 2 * margin)
+
     def moved(self, x: float, y: float) -> "Box":
         return Box(self.x + x, self.y + y, self.w, self.h)
 

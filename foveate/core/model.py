@@ -30,6 +30,7 @@ class Model(Protocol):
       Without it, the box is cropped, and the crop's first token stands for the thing.
     - `terms`: named similarity terms, beside the `cosine` of its vectors that every model has.
     - `grid(pixels)` and `patch`: see `DenseModel`.
+    - `saliency(pixels)`: for pixels as `grid` takes them, a map of where the eye is drawn. By default Itti's.
     - `whitening`: 0 to 0.5, how far a collection evens out the vectors' variance once it has centred them.
     - `space`: a fixed `Space` instead, so that scores mean the same in every collection.
     - `first` and `describe(picture, path)`: a model whose tokens are stored first, and the values to add to each.

@@ -19,6 +19,7 @@ class Stats:
     tokens_compared: int = 0
     virtual_ms: float = 0
     fixations: int = 0
+    looks: int = 0
 
 
 class Skipped(NamedTuple):

@@ -67,13 +67,21 @@ def draw_scanpath(picture: Picture, path: Scanpath, file: Path) -> None:
 
 
 def draw_exploration(picture: Picture, fixations: Sequence[Fixation], finds: Sequence[Find], file: Path) -> None:
+    _save(exploration_picture(picture, fixations, finds), file)
+
+
+def exploration_picture(
+    picture: Picture, fixations: Sequence[Fixation], finds: Sequence[Find], frames: Sequence[Box] = ()
+) -> Image.Image:
     """The fixations in order, and the accepted finds with their scores."""
     canvas = _Canvas(picture)
+    for frame in frames:
+        canvas.box(frame, WHITE, 2)
     canvas.path([(fixation.x, fixation.y) for fixation in fixations])
     for find in finds:
         if find.accepted:
             canvas.box(find.box, GREEN, 3, f"{find.score:.2f}")
-    _save(canvas.image, file)
+    return canvas.image
 
 
 def _save(image: Image.Image, file: Path) -> None:

@@ -27,6 +27,7 @@ DULLEST = 0.3
 DRIVE = 400
 FOCUS_CONTEXT = 2.0
 FOCUS_PATCHES = 144
+SALIENCY_BLUR = 0.7
 WIDTHS = {"small": 384, "base": 768}
 
 
@@ -64,11 +65,11 @@ class Dinov2:
 
     def scanpath(self, picture: Picture) -> Scanpath:
         pixels = picture.view(grid_size(picture.size, (self.size / PATCH) ** 2, PATCH))
-        gist, grid = self._network().run(pixels)
+        gist, grid, attention = self._network().run(pixels)
         rows, columns = grid.shape[:2]
         patches = unit(grid.reshape(rows * columns, -1))
-        saliency = saliency_map(pixels)
-        interest = cv2.resize(saliency, (columns, rows)).ravel()
+        # Contrast, not attention, weighs the patches: stored tokens were chosen so, and must stay valid.
+        interest = cv2.resize(saliency_map(pixels), (columns, rows)).ravel()
         interest = np.sqrt(interest / max(float(interest.mean()), 1e-9)) + DULLEST
         likeness = np.maximum(patches @ patches.T, 0) ** 2
         winners, gains = likeness_winners(likeness, interest / interest.sum(), self.tokens)
@@ -86,7 +87,7 @@ class Dinov2:
             * np.tile(cell, 2),
             descriptors=compact(members.astype(np.float32) @ patches),
             regions=regions.reshape(rows, columns),
-            saliency=saliency,
+            saliency=_as_saliency(attention),
         )
         return foas.with_gist(compact(gist))
 
@@ -104,8 +105,15 @@ class Dinov2:
     def grid(self, pixels: Array) -> Array:
         return unit(self._network().run(pixels)[1])
 
+    def saliency(self, pixels: Array) -> Array:
+        return _as_saliency(self._network().run(pixels)[2])
+
     def _network(self) -> Dinov2Network:
         return dinov2_network(self.network, self.weights, self.precision, self.device)
+
+
+def _as_saliency(attention: Array) -> Array:
+    return cv2.GaussianBlur(np.sqrt(attention), (0, 0), SALIENCY_BLUR, borderType=cv2.BORDER_REFLECT)
 
 
 def from_afar(whole: Scanpath, box: Box) -> Array:

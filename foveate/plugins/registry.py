@@ -111,10 +111,19 @@ def needs_of(plugin: object) -> list[str]:
 def require(policy: object, model: Model) -> None:
     """Refuse a pairing that cannot work."""
     if missing := [need for need in needs_of(policy) if need not in offers(model)]:
+        fitting = [name for name in installed("model") if _offers_all(name, needs_of(policy))]
         raise PolicyError(
             f"{name_of(policy)} needs {' and '.join(missing)} of its model, "
-            f"but {name_of(model)} offers only {', '.join(sorted(offers(model)))}"
+            f"but {name_of(model)} offers only {', '.join(sorted(offers(model)))}. "
+            + (f"It would work with the model {' or '.join(fitting)}" if fitting else "No installed model offers that")
         )
+
+
+def _offers_all(name: str, needs: list[str]) -> bool:
+    try:
+        return set(needs) <= offers(resolve("model", name))
+    except FoveateError:
+        return False
 
 
 def refusal(kind: Kind) -> type[FoveateError]:

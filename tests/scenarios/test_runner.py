@@ -14,7 +14,8 @@ import psutil
 import pytest
 
 import foveate
-from foveate.scenarios.metrics.fixations import saliency_scores, sequence_likeness
+from foveate.scenarios.metrics.fixations import saliency_scores
+from foveate.scenarios.metrics.paths import sequence_likeness
 from foveate.scenarios.metrics.ranking import roc
 from foveate.scenarios.spec.plan import make_plan
 from tests.helpers import ROOT, cli, command, noise

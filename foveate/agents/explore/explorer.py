@@ -40,6 +40,8 @@ class ExplorerSetup:
     """Cores for each explorer."""
     refining: bool = False
     """The scenes are a search's hits."""
+    start: tuple[float, float] | None = None
+    """The first fixation."""
 
 
 class ExplorerAgent:
@@ -48,11 +50,18 @@ class ExplorerAgent:
     ) -> None:
         self._setup, self._scene, self._name = setup, scene, name
         self._policy = copy.copy(setup.policy)
-        self._view = View(scene, setup.target, setup.model, setup.seed, hints, setup.budget, setup.refining, listed)
+        self._view = View(
+            scene, setup.target, setup.model, setup.seed, hints, setup.budget, setup.refining, listed, setup.start
+        )
+        self._view.teachable = getattr(setup.recogniser or setup.policy, "takes_lessons", False)
         self._loop = asyncio.get_running_loop()
         self.fixations: list[Fixation] = []
         self.finds: list[Find] = []
         """Both as they stand at the clock's present tick. The episode may be a step ahead."""
+
+    @property
+    def truncated(self) -> bool:
+        return self._view.truncated
 
     async def live(self, clock: Clock, key: int, trace: list[Event] | None, turns: asyncio.Semaphore) -> None:
         """`turns` limits how many explorers compute at once."""
@@ -65,8 +74,9 @@ class ExplorerAgent:
             if view.budget is None and len(view.fixations) == MOST_FIXATIONS:
                 raise PolicyError(f"{policy} never stops: saccade must return None in the end")
             async with turns:
-                if (aim := await self._call("saccade")) is None:
-                    return
+                starting = self._setup.start and not view.fixations
+                if (aim := view.aim(*view.gaze) if starting else await self._call("saccade")) is None:
+                    break
                 try:
                     step = await self._off_loop(episode.step, aim)
                 except BadAimError as error:
@@ -76,6 +86,10 @@ class ExplorerAgent:
             if trace is not None:
                 trace += self._events(step)
             self.fixations.append(step.fixation)
+            self.finds = view.finds
+        if hasattr(self._policy, "finish"):
+            async with turns:
+                await self._call("finish")
             self.finds = view.finds
 
     def _events(self, step: Step) -> list[Event]:

@@ -1,10 +1,12 @@
 """From a user's box, point or whole image to an explorer's target."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from foveate.agents.explore.target import Sample, Target
 from foveate.agents.explore.view import POINT_FOVEA
-from foveate.core.boxes import Box, BoxLike, checked_box, numbers
+from foveate.core.boxes import Box, BoxLike, Size, checked_box, numbers
 from foveate.core.errors import InputError
 from foveate.core.model import DenseModel
 from foveate.imaging.grids import grid_size
@@ -41,6 +43,13 @@ def make_target(
     if photo.view(fitted(chosen[2:], min(max(chosen[2:]), 128)), chosen).std(axis=(0, 1)).max() < FLAT:
         raise InputError(f"the target {chosen} in {photo.name} is flat: there is nothing in it to recognise")
     return Target([Sample(photo, chosen)], whole=box is None and point is None, text=text)
+
+
+def checked_start(start: Sequence[float], size: Size, scene: str) -> tuple[float, float]:
+    x, y = start
+    if not Box(0, 0, *size).holds(x, y):
+        raise InputError(f"the start {x:g},{y:g} lies outside {scene}, which is {size[0]}×{size[1]}")
+    return x, y
 
 
 def _region_about(photo: Photo, x: float, y: float, model: DenseModel) -> Box:

@@ -13,6 +13,8 @@ from foveate.core.boxes import Box
 class Explorer(Protocol):
     """Each scene gets a shallow copy, so an optional `start(view)` may keep state on `self`. Methods may be `async`.
 
+    An optional `finish(view)` is called after the last fixation.
+
     One that has a recogniser's method is its own recogniser, unless the user names another.
     """
 

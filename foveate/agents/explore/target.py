@@ -1,5 +1,6 @@
 """What an explorer looks for."""
 
+import math
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -17,6 +18,17 @@ REMEMBERED_GRIDS = 4
 Likeness = Callable[[Array], Array]
 Boxing = Callable[[Picture, Sequence[Box]], list[Find]]
 """From a scene and its hints to the instances in it."""
+
+
+class Glimpse(NamedTuple):
+    """A dense model's features of a part of a picture."""
+
+    box: Box
+    grid: Array
+
+    def span(self, thing: Box) -> float:
+        """How many patches wide a thing is here."""
+        return math.sqrt(thing.area * self.grid.shape[0] * self.grid.shape[1] / self.box.area)
 
 
 class Sample(NamedTuple):

@@ -1,16 +1,17 @@
 """One exploration, as its explorer policy sees it."""
 
-import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, cast
 
+import cv2
 import numpy as np
 
 from foveate.agents.explore.finds import Find, Fixation
-from foveate.agents.explore.target import Target
+from foveate.agents.explore.sweeping.lessons import Lessons
+from foveate.agents.explore.target import Glimpse, Target
 from foveate.core.arrays import Array
 from foveate.core.boxes import Box, Size
 from foveate.core.errors import PolicyError
@@ -22,22 +23,12 @@ from foveate.models.saliency import saliency_map
 FIELD_PIXELS = 640 * 640
 POINT_FOVEA = 32
 REMEMBERED_GLIMPSES = 16
+SALIENCY_PATCHES, SALIENCY_SIDE = 22 * 22, 32
 
 
 class Field(NamedTuple):
     box: Box
     pixels: Array
-
-
-class Glimpse(NamedTuple):
-    """A dense model's features of a visual field."""
-
-    box: Box
-    grid: Array
-
-    def span(self, thing: Box) -> float:
-        """How many patches wide a thing is here."""
-        return math.sqrt(thing.area * self.grid.shape[0] * self.grid.shape[1] / self.box.area)
 
 
 class View:
@@ -51,8 +42,9 @@ class View:
         budget: int | None = None,
         refining: bool = False,
         listed: bool = True,
+        start: tuple[float, float] | None = None,
     ) -> None:
-        self._picture = picture
+        self._picture, self._start = picture, start or (picture.size[0] / 2, picture.size[1] / 2)
         self.size = picture.size
         self.target = target
         """None in free viewing."""
@@ -71,16 +63,28 @@ class View:
         self.finds: list[Find] = []
         """The distinct candidates so far, best first."""
         self.glimpses: deque[Glimpse] = deque(maxlen=REMEMBERED_GLIMPSES)
+        self.teachable = False
+        """Whether the recogniser judges by `lessons`, once a policy has set them."""
+        self.lessons: Lessons | None = None
+        self.truncated = False
+        """A policy sets this if it runs out of fixations while promising ground is unseen."""
 
     @property
     def gaze(self) -> tuple[float, float]:
-        """Where the eye points. It starts at the centre."""
-        return (self.fixations[-1].x, self.fixations[-1].y) if self.fixations else (self.size[0] / 2, self.size[1] / 2)
+        """Where the eye points. It starts at the centre, unless the user has said where."""
+        return (self.fixations[-1].x, self.fixations[-1].y) if self.fixations else self._start
 
     @cached_property
     def saliency(self) -> Array:
-        """Itti's map of the whole scene, with a long side of 32."""
-        return saliency_map(self.field(fitted(self.size, 256)).pixels)
+        """The model's map of the whole scene, with a long side of 32."""
+        return cv2.resize(self.saliency_in(SALIENCY_PATCHES), fitted(self.size, SALIENCY_SIDE))
+
+    def saliency_in(self, patches: float) -> Array:
+        """The same, from a field of about so many patches. A model that has no map of its own gives Itti's."""
+        if not (own := getattr(self.model, "saliency", None)):
+            return saliency_map(self.field(fitted(self.size, 256)).pixels)
+        saliency: Array = own(self.field(grid_size(self.size, patches, self.dense_model.patch)).pixels)
+        return saliency
 
     @property
     def instances(self) -> list[Find]:
@@ -103,6 +107,14 @@ class View:
         box, pixels = self.field(grid_size(self.field_box(span)[2:], patches, model.patch), span)
         self.glimpses.append(Glimpse(box, self.target.grid(model, pixels) if self.target else model.grid(pixels)))
         return self.glimpses[-1]
+
+    def revise(self, finds: Sequence[Find]) -> None:
+        """Put these in place of the candidates so far. Each must be centred where a fovea has been."""
+        for find in finds:
+            if not any(fixation.fovea.holds(*find.box.centre) for fixation in self.fixations):
+                raise PolicyError(f"view.revise was given {find.box}, whose centre no fovea has taken in")
+        placed = (replace(find, box=find.box.clipped(self.size), scene=self.fixations[0].scene) for find in finds)
+        self.finds = sorted(placed, key=lambda find: -find.score)
 
     def shows(self, picture: Picture) -> bool:
         """Whether the scene is that very file, or a copy of it."""

@@ -13,12 +13,12 @@ from typing_extensions import TypedDict
 
 from foveate.agents.explore.explorer import ExplorerAgent, ExplorerSetup
 from foveate.agents.explore.finds import Find, Fixation
-from foveate.agents.explore.pointing import make_target
+from foveate.agents.explore.pointing import checked_start, make_target
 from foveate.agents.explore.recognisers.words import word_hints
 from foveate.agents.explore.target import Sample, Target
 from foveate.collection.blocking import last_of, off_loop, wait_for, with_quiet_blas
 from foveate.collection.exploring.scenes import Scene, Scenes, listed_scenes, scenes_of
-from foveate.core.boxes import Box, BoxLike
+from foveate.core.boxes import Box, BoxLike, numbers
 from foveate.core.clock import Clock
 from foveate.core.cores import using_cores
 from foveate.core.errors import InputError
@@ -30,14 +30,18 @@ from foveate.imaging.pictures import ImageLike
 from foveate.imaging.unreadable import UnreadableImageError
 from foveate.plugins.registry import DEFAULTS, Spec, explorer_and_recogniser, needs_of, require, resolve
 
+USUAL_TOP = 20
+
 
 class ExploreOptions(TypedDict, total=False):
     point: Annotated[BoxLike | None, SkipValidation, Field(default=None)]
     """A point on the target, instead of a box."""
     text: Annotated[str | None, Field(default=None)]
     """What to look for, in English. With a target too, the words say where to look first."""
-    top: Annotated[Counting, Field(default=20)]
-    """The most candidates in each image. A video gives one for each frame."""
+    start: Annotated[BoxLike | None, SkipValidation, Field(default=None)]
+    """The x and y of the first fixation, in each image and in a video's first frame."""
+    top: Annotated[Counting | None, Field(default=None)]
+    """The most candidates in each image. By default all that are accepted, and at least 20. A frame gives one."""
     explorer: Annotated[Spec, SkipValidation, Field(default=DEFAULTS["explorer"])]
     recogniser: Annotated[Spec, SkipValidation, Field(default=None)]
     """By default the explorer's own, or else `layout`, or `words` if there is no target."""
@@ -61,6 +65,8 @@ class Exploration:
     """The box that was sought, in the target's picture."""
     skipped: list[Skipped] = field(default_factory=list)
     trace: list[Event] = field(default_factory=list, repr=False)
+    truncated: bool = False
+    """A sweep ran out of fixations, so there may be more to find."""
 
 
 def explore(
@@ -108,6 +114,8 @@ class ExplorationRun:
             policy, recogniser, model, sought, options["budget"], options["seed"], options["threads"]
         )
         self._step = options["step"]
+        self._start = None if options["start"] is None else numbers(options["start"], "start", "X,Y")
+        self.truncated = False
         self._box = sought.box if sought and sought.samples else None
         self._trace: list[Event] | None = [] if options["trace"] else None
         self.skipped: list[Skipped] = []
@@ -122,7 +130,7 @@ class ExplorationRun:
                     fixations += found.fixations
                 elif streaming:
                     yield replace(found, hits=hits + found.hits, fixations=fixations + found.fixations)
-        yield Exploration(hits, fixations, self._box, self.skipped, self._trace or [])
+        yield Exploration(hits, fixations, self._box, self.skipped, self._trace or [], self.truncated)
 
     async def scenes(self) -> AsyncGenerator[tuple[Scene, Exploration], None]:
         """Each image or frame as it is finished. Nothing is kept, so a video may be of any length."""
@@ -145,6 +153,10 @@ class ExplorationRun:
                             )
                         else:
                             places = hints
+                        start = None if scene.frame else self._start
+                        setup = replace(
+                            setup, start=checked_start(start, scene.picture.size, scene.name) if start else None
+                        )
                         explorer, clock = ExplorerAgent(setup, scene.picture, scene.name, places), Clock(tick)
                         clock.spawn(explorer.live(clock, 0, self._trace, asyncio.Semaphore()))
                         try:
@@ -153,6 +165,7 @@ class ExplorationRun:
                         finally:
                             await clock.stop()
                         found, tick, seen = self._found(scene, explorer), clock.tick, seen + 1
+                        self.truncated |= explorer.truncated
                         yield scene, found, True
                         if found.hits and found.hits[0].accepted and self._setup.target:
                             # The first sample keeps the track from drifting; the latest lets the target change.
@@ -170,7 +183,9 @@ class ExplorationRun:
 
     def _found(self, scene: Scene, explorer: ExplorerAgent) -> Exploration:
         if scene.frame is None:
-            return Exploration(explorer.finds[: self._top], list(explorer.fixations), self._box)
+            usual = [find for rank, find in enumerate(explorer.finds) if find.accepted or rank < USUAL_TOP]
+            hits = explorer.finds[: self._top] if self._top else usual
+            return Exploration(hits, list(explorer.fixations), self._box, truncated=explorer.truncated)
         hits = [replace(find, frame=scene.frame, time=scene.time) for find in explorer.finds[:1]]
         fixations = [replace(fixation, frame=scene.frame, time=scene.time) for fixation in explorer.fixations]
         return Exploration(hits, fixations, self._box)

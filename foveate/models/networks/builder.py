@@ -32,6 +32,8 @@ class Builder:
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
         self._bytes_of: dict[str, tuple[str, ...]] = {}
+        self.attending: list[tuple[str, str]] = []
+        """Each block's queries and keys."""
 
     def node(self, operator: str, *inputs: str | Array, **attributes: Any) -> str:
         output = f"{operator}{len(self._nodes)}"
@@ -79,6 +81,7 @@ class Builder:
 
         seen = self.norm(x, f"{name}.{names.norms[0]}")
         parts = [linear(seen, part) for part in names.attention[:3]]
+        self.attending.append((parts[0], parts[1]))
         heads = len(self.weights[f"{name}.{names.norms[0]}.bias"]) // HEAD_WIDTH
         attended = self.node("MultiHeadAttention", *parts, num_heads=heads, domain=FUSED)
         x = self.node("Add", x, linear(attended, names.attention[3], gains[0]))

@@ -18,7 +18,7 @@ from foveate.models.networks.weights import Tensors, built_files
 
 PATCH = 14
 TRAINED_SIDE = 37
-GRAPH_VERSION = 1
+GRAPH_VERSION = 2
 
 
 class Dinov2Network:
@@ -39,11 +39,12 @@ class Dinov2Network:
         self._trained_positions = np.load(positions).reshape(TRAINED_SIDE, TRAINED_SIDE, -1)
         self._positions = lru_cache(maxsize=24)(self._resized_positions)
 
-    def run(self, pixels: Array) -> tuple[Array, Array]:
-        """One image to its class token (width,) and patch grid (rows, columns, width)."""
+    def run(self, pixels: Array) -> tuple[Array, Array, Array]:
+        """One image to its class token (width,), its patch grid (rows, columns, width), and the token's attention."""
         rows, columns = pixels.shape[0] // PATCH, pixels.shape[1] // PATCH
         features = self._session.run(patches=as_patches(pixels, PATCH), positions=self._positions(rows, columns))[0]
-        return features[0], features[1:].reshape(rows, columns, -1)
+        patches = features[1:].reshape(rows, columns, -1)
+        return features[0, :-1], np.ascontiguousarray(patches[..., :-1]), patches[..., -1]
 
     def _resized_positions(self, rows: int, columns: int) -> Array:
         # OpenCV's cubic kernel is PyTorch's. It takes only so many channels at a time.

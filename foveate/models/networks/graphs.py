@@ -8,6 +8,7 @@ from foveate.core.arrays import Array
 from foveate.models.networks.builder import HEAD_WIDTH, Arithmetic, BlockNames, Builder
 
 LAYERS = 12
+ATTENDING_LAYERS = 3
 DINOV2 = BlockNames(
     norms=("norm1", "norm2"),
     attention=tuple(
@@ -25,7 +26,10 @@ SIGLIP = BlockNames(
 
 
 def dinov2(weights: Mapping[str, Array], arithmetic: Arithmetic) -> bytes:
-    """From `patches` and their `positions` to (1, 1 + n, width) features, the class token first."""
+    """From `patches` and their `positions` to (1, 1 + n, width + 1) features, the class token first.
+
+    Each token's last value is the attention that the class token pays it in the last few layers.
+    """
     builder = Builder(weights, arithmetic)
     mean, deviation = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
     patches = builder.patches("embeddings.patch_embeddings.projection", mean, deviation)
@@ -34,7 +38,17 @@ def dinov2(weights: Mapping[str, Array], arithmetic: Arithmetic) -> bytes:
     for layer in range(LAYERS):
         x = builder.block(x, f"encoder.layer.{layer}", DINOV2)
     inputs = {"patches": (np.float32, (1, "n", 588)), "positions": (np.float32, (1, "n", first.shape[2]))}
-    return builder.serialised(inputs, builder.norm(x, "layernorm"))
+    attention = [_first_attention(builder, *pair, first.shape[2]) for pair in builder.attending[-ATTENDING_LAYERS:]]
+    output = builder.node("Concat", builder.norm(x, "layernorm"), builder.node("Mean", *attention), axis=2)
+    return builder.serialised(inputs, output)
+
+
+def _first_attention(builder: Builder, queries: str, keys: str, width: int) -> str:
+    """(1, n, 1): the first token's attention, as a mean over the heads."""
+    heads = np.repeat(np.eye(width // HEAD_WIDTH), HEAD_WIDTH, axis=0) / HEAD_WIDTH**0.5
+    query = builder.node("Transpose", builder.node("Gather", queries, np.array(0), axis=1))
+    logits = builder.node("MatMul", keys, builder.node("Mul", query, heads))
+    return builder.node("ReduceMean", builder.node("Softmax", logits, axis=1), axes=[2])
 
 
 def siglip_image(weights: Mapping[str, Array], arithmetic: Arithmetic) -> bytes:

@@ -1,6 +1,7 @@
 """A scenario's images, truth and cases, all checked before any work starts."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -8,6 +9,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from foveate.agents.explore.pointing import checked_start
 from foveate.core.boxes import Box, Size, checked_box
 from foveate.core.errors import InputError, unknown
 from foveate.core.words import checked_words
@@ -21,7 +25,7 @@ from foveate.imaging.walking import image_files
 from foveate.plugins.registry import resolve
 from foveate.scenarios.data import truth as truths
 from foveate.scenarios.data.displays import CUE, compose_displays
-from foveate.scenarios.data.truth import Truth
+from foveate.scenarios.data.truth import Point, Truth
 from foveate.scenarios.spec.plan import Plan
 from foveate.scenarios.spec.schema import DemoSource, DisplaysSource, QueryEntry, TrialEntry, validated
 from foveate.scenarios.spec.yaml_file import Document
@@ -44,6 +48,8 @@ class Case(NamedTuple):
     """A query's words. With no example, `image` is empty."""
     examples: tuple[tuple[str, Box], ...] = ()
     """A concept's, in order. `image` and `box` are the first."""
+    start: Point | None = None
+    """A trial's first fixation."""
 
     def __str__(self) -> str:
         if self.examples:
@@ -67,7 +73,7 @@ class Dataset:
 
     def digest(self) -> str:
         """Of every image's content, the truth and the cases."""
-        total = hashlib.sha256(repr((self.truth.labelled, self.truth.gazes, self.cases)).encode())
+        total = hashlib.sha256(repr((self.truth.labelled, self.truth.gazes, self.truth.allowed, self.cases)).encode())
         for name in self.files():
             with (self.images.folder / name).open("rb") as file:
                 total.update(ascii(name).encode() + hashlib.file_digest(file, "sha256").digest())
@@ -87,7 +93,7 @@ def load_dataset(plan: Plan) -> Dataset:
     elif scenario.task == "label":
         data.cases = concepts(plan, reader.queries(), data)
     elif scenario.task == "explore":
-        data.cases = reader.trials()
+        data.cases = _with_people(plan, reader.trials(), data)
     else:
         data.cases = reader.viewings()
     if not data.cases:
@@ -110,6 +116,28 @@ def concepts(plan: Plan, queries: list[Case], data: Dataset) -> list[Case]:
         elif len(case.examples) < most:
             data.notes.append(f"{case.label} has only {len(case.examples)} of the {most} examples")
     return cases if sum("is not scored: all its" in note for note in data.notes) < len(cases) else []
+
+
+def _with_people(plan: Plan, trials: list[Case], data: Dataset) -> list[Case]:
+    """People's fixations are known by their image, so they can serve only one trial on it."""
+    gazes, counts = data.truth.gazes, Counter(case.image for case in trials)
+    if shared := [name for name in gazes if counts[name] > 1]:
+        raise plan.document.mistake(["trials"], f"several trials use {shared[0]}, so its fixations fit no one of them")
+    if gazes and not gazes.keys() & counts.keys():
+        raise plan.document.mistake(
+            ["truth"], f"the fixations are on {next(iter(gazes))} and others that no trial uses"
+        )
+    data.notes += [
+        f"the fixations on {name} are not used: no trial has that scene" for name in gazes if not counts[name]
+    ]
+
+    def started(case: Case) -> Case:
+        if case.start or not case.source or case.image not in gazes:
+            return case
+        x, y = np.median([path[0] for path in gazes[case.image]], axis=0).clip(0, data.images.size(case.image))
+        return case._replace(start=(float(x), float(y)))
+
+    return list(map(started, trials))
 
 
 def _images(plan: Plan) -> Dataset:
@@ -138,7 +166,9 @@ def _images(plan: Plan) -> Dataset:
             )
         return Dataset(Images(folder.resolve(), image_files(folder.resolve())), truth)
     folder, displays, cue = compose_displays(validated(DisplaysSource, given, document, ("images",)))
-    cases = [Case(d.file, CUE, cue, d.search, (d.target,), f"{d.search} {d.set_size}") for d in displays]
+    cases = [
+        Case(d.file, CUE, cue, d.search, (d.target,) if d.target else (), f"{d.search} {d.set_size}") for d in displays
+    ]
     for display in displays:
         truth.add(display.search, display.file)
     return Dataset(Images(folder.resolve(), image_files(folder.resolve())), truth, cases)
@@ -151,7 +181,9 @@ def _truth(plan: Plan, written: str, images: Images) -> Truth:
     elif file.suffix.lower() == ".json":
         truth = truths.from_coco(file, images)
     else:
-        truth = (truths.from_fixations if plan.scenario.task == "scanpath" else truths.from_labels)(file, images)
+        task = plan.scenario.task
+        gazed = task == "scanpath" or (task == "explore" and truths.holds_fixations(file))
+        truth = (truths.from_fixations if gazed else truths.from_labels)(file, images)
     if not truth.labelled and not truth.gazes:
         raise InputError(f"the truth fits no image in {images.folder}. {' '.join(truth.unmatched[:1])}")
     return truth
@@ -208,7 +240,9 @@ class _CaseReader:
         if given is None:
             if cases := self._data.cases or list(self._trials_from_truth()):
                 return cases
-            raise document.mistake(["trials"], "the task explore needs `trials`, or a truth with boxes")
+            if self._data.truth.gazes:
+                return self.viewings()
+            raise document.mistake(["trials"], "the task explore needs `trials`, or a truth with boxes or fixations")
         beside, key = self._plan.folder, ("trials",)
         if isinstance(given, str):
             with _blamed(document, "trials"):
@@ -226,7 +260,9 @@ class _CaseReader:
                 box = trial.box and checked_box(trial.box, self._size(source))
                 scene = self._image(trial.scene, beside)
                 targets = tuple(self._data.images.true_box(scene, target) for target in trial.targets)
-                cases.append(Case(scene, source, box, "", targets, trial.group))
+                if trial.start:
+                    checked_start(trial.start, self._size(scene), scene)
+                cases.append(Case(scene, source, box, "", targets, trial.group, start=trial.start))
         return cases
 
     def viewings(self) -> list[Case]:

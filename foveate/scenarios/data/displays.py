@@ -1,6 +1,7 @@
 """The displays of visual-search experiments: one odd bar among others."""
 
 import io
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,26 +26,22 @@ class Display(NamedTuple):
     file: str
     search: str
     set_size: int
-    target: Box
+    target: Box | None
 
 
 def compose_displays(source: DisplaysSource) -> tuple[Path, list[Display], Box]:
     """The folder, its displays, and the target's box in the cue, which shows it alone."""
-    recipe = [EDITION, *source.search, *source.set_sizes, source.repeats, source.seed]
+    recipe = [EDITION, *source.search, *source.set_sizes, source.repeats, source.seed, *["absent"] * source.absent]
     folder = cache_folder() / "sources" / "-".join(["displays", *map(str, recipe)])
     displays = []
-    for search in source.search:
-        for size in source.set_sizes:
-            for repeat in range(source.repeats):
-                rng = np.random.default_rng([source.seed, list(DISTRACTORS).index(search), size, repeat])
-                cells = np.column_stack(np.divmod(rng.permutation(CELLS**2)[:size], CELLS))
-                centres = (cells + 1 + rng.uniform(-0.12, 0.12, cells.shape)) * SIDE / (CELLS + 1)
-                kinds = DISTRACTORS[search]
-                file = f"{search}-{size:02}-{repeat:03}.png"
-                target = _draw(
-                    folder / file, centres.tolist(), [TARGET, *(kinds[i % len(kinds)] for i in range(size - 1))]
-                )
-                displays.append(Display(file, search, size, target))
+    for search, size, repeat in product(source.search, source.set_sizes, range(source.repeats * (1 + source.absent))):
+        rng = np.random.default_rng([source.seed, list(DISTRACTORS).index(search), size, repeat])
+        cells = np.column_stack(np.divmod(rng.permutation(CELLS**2)[:size], CELLS))
+        centres = (cells + 1 + rng.uniform(-0.12, 0.12, cells.shape)) * SIDE / (CELLS + 1)
+        kinds, present = DISTRACTORS[search], repeat < source.repeats
+        bars = [TARGET] * present + [kinds[i % len(kinds)] for i in range(size - present)]
+        first = _draw(folder / (file := f"{search}-{size:02}-{repeat:03}.png"), centres.tolist(), bars)
+        displays.append(Display(file, search if present else f"{search} absent", size, first if present else None))
     return folder, displays, _draw(folder / CUE, [[SIDE / 2, SIDE / 2]], [TARGET])
 
 

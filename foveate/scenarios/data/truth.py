@@ -1,5 +1,6 @@
 """Ground truth, read from files and tied to a folder's images."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +24,8 @@ class Truth:
     """Label to image to boxes. Labels are case-folded."""
     gazes: dict[str, list[list[Point]]] = field(default_factory=dict)
     """Image to each viewer's fixations, in order."""
+    allowed: dict[str, list[float]] = field(default_factory=dict)
+    """Image to the most saccades that each of those viewers was allowed."""
     unmatched: list[str] = field(default_factory=list)
     """What was left out, and why."""
 
@@ -61,12 +64,13 @@ def from_labels(file: Path, images: Images) -> Truth:
 
 def from_fixations(file: Path, images: Images) -> Truth:
     truth, unknown_files = Truth(), {}
-    looks: dict[str, dict[str, dict[float, Point]]] = defaultdict(lambda: defaultdict(dict))
+    looks: dict[str, dict[tuple[str, float], dict[float, Point]]] = defaultdict(lambda: defaultdict(dict))
     rows = read_table(file, ["file", "x", "y"])
     named = any(row.cells.get("viewer") for row in rows)
     for place, row in enumerate(rows):
         if name := images.find(row.file(), file.parent):
-            path = looks[name][folded(row.text("viewer")) if named else ""]
+            allowed = row.number("allowed") if row.cells.get("allowed") else math.inf
+            path = looks[name][folded(row.text("viewer")) if named else "", allowed]
             if (rank := row.number("rank") if "rank" in row.cells else place) in path:
                 raise InputError(
                     f"{row.place}: a second fixation of one viewer on {name} has the rank {rank:g}. "
@@ -77,13 +81,19 @@ def from_fixations(file: Path, images: Images) -> Truth:
             unknown_files[row.file()] = f"{row.place}: there is no image {row.file()}"
     for name, viewers in sorted(looks.items()):
         truth.gazes[name] = [[path[rank] for rank in sorted(path)] for path in viewers.values()]
+        truth.allowed[name] = [allowed for _, allowed in viewers]
     _check_fixations(file, truth, images)
     truth.unmatched = list(unknown_files.values())
-    others = ", ".join(sorted(rows[0].cells.keys() - {"", "file", "x", "y", "viewer", "rank"}))
+    others = ", ".join(sorted(rows[0].cells.keys() - {"", "file", "x", "y", "viewer", "rank", "allowed"}))
     for column, reading in {"viewer": "as one viewer's", "rank": "in its own order, as one path a viewer"}.items():
         if others and column not in rows[0].cells:
             truth.unmatched.append(f"{file} is read {reading}, as it has no column `{column}`, only {others}")
     return truth
+
+
+def holds_fixations(file: Path) -> bool:
+    columns = read_table(file, ["file"])[0].cells
+    return "viewer" in columns or "label" not in columns
 
 
 def from_coco(file: Path, images: Images) -> Truth:

@@ -1,5 +1,6 @@
 """Running and scoring one exploration or one scanpath."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,23 +12,23 @@ from foveate.agents.explore.finds import Fixation
 from foveate.agents.search.emission import emission_times
 from foveate.collection.exploring.run import explore
 from foveate.collection.exploring.viewing import scanpath
-from foveate.core.arrays import Array
-from foveate.core.boxes import Box, Size
+from foveate.core.boxes import Box
 from foveate.core.model import stages_of
 from foveate.imaging.pictures import open_picture
 from foveate.plugins.registry import resolve
+from foveate.scenarios.data.truth import Point
+from foveate.scenarios.metrics.maps import fixation_map
+from foveate.scenarios.metrics.people import own_choices, score_against_people, score_saccades
 from foveate.scenarios.metrics.records import Record, Task, average_precision, claim
 
 FOUND_OVERLAP = 0.3
 SCORE_BINS = np.linspace(0, 1, 21)
 GREY_BAND = 16
-SEQUENCE_GRID = 5
-Point = tuple[float, float]
 
 
 def run_trial(folder: Path, task: Task) -> Record:
     case, targets = task.case, task.case.targets
-    options: Any = task.options | {"seed": task.seed, "trace": task.traced}
+    options: Any = task.options | {"seed": task.seed, "trace": task.traced, "start": case.start}
     options["top"] = 10**9 if options["top"] == "all" else options["top"]
     found = explore(folder / case.image, folder / case.source if case.source else None, case.box, **options)
     record = Record(trace=[event.as_dict() | {"image": case.image} for event in found.trace])
@@ -45,9 +46,16 @@ def run_trial(folder: Path, task: Task) -> Record:
         record.add("false_alarm", any(find.accepted for find in finds))
     record.add("fixations", len(found.fixations))
     visits = [fixation for fixation in found.fixations if not (pointed and pointed.holds(fixation.x, fixation.y))]
-    _score_visits(record, [(visit.x, visit.y) for visit in visits], targets)
+    _score_visits(record, [(visit.x, visit.y) for visit in visits], task.zones)
     if case.source:
-        _score_recognition(record, visits, targets)
+        _score_recognition(record, visits, task.zones)
+        _score_answer(record, visits, task.zones)
+    path = [(fixation.x, fixation.y) for fixation in found.fixations]
+    if case.start and targets:
+        score_saccades(record, task, path, (options["budget"] or math.inf) - 1)
+    if task.gazes:
+        size = open_picture(folder / case.image).size
+        score_against_people(record, task, size, path, fixation_map(own_choices(task, path), size))
     record.hits = [(case.image, round(f.score, 6), f.box, right) for f, right in zip(finds, correct, strict=True)]
     record.fixations = [(round(f.x, 1), round(f.y, 1), f.time_ms, round(f.score, 4)) for f in found.fixations]
     record.group = case.group or f"grey {_grey_band(folder / case.image)}"
@@ -60,43 +68,16 @@ def run_viewing(folder: Path, task: Task) -> Record:
     fired = sorted((float(time), foa.x, foa.y) for time, foa in zip(times, path.foas, strict=True) if time < np.inf)
     points = [(x, y) for _, x, y in fired]
     record = Record(fixations=[(round(x, 1), round(y, 1), round(time, 2), None) for time, x, y in fired])
-    if task.gazes and path.saliency is not None:
-        auc, nss = saliency_scores(path.saliency, path.size, [point for gaze in task.gazes for point in gaze])
-        record.add("auc", auc)
-        record.add("nss", nss)
     if task.gazes:
-        record.add("sequence", float(np.mean([sequence_likeness(points, gaze, path.size) for gaze in task.gazes])))
-    _score_visits(record, points, task.case.targets)
+        score_against_people(record, task, path.size, points, path.saliency)
+    _score_visits(record, points, task.zones)
+    if on_target := [time for time, x, y in fired if any(zone.holds(x, y) for zone in task.zones)]:
+        record.add("reaction_ms", on_target[0])
     record.add("foas", len(points))
     if fired:
         record.add("first_fire_ms", fired[0][0])
     record.group = task.case.group
     return record
-
-
-def saliency_scores(saliency: Array, size: Size, points: Sequence[Point]) -> tuple[float, float]:
-    """AUC against every pixel, and normalised scanpath saliency."""
-    full = cv2.resize(saliency.astype(np.float32), size)
-    x, y = np.clip(points, 0, np.subtract(size, 1)).astype(int).T
-    everywhere, fixated = np.sort(full, axis=None), full[y, x]
-    below = everywhere.searchsorted(fixated, "left") + everywhere.searchsorted(fixated, "right")
-    return float(below.mean() / 2 / full.size), float((fixated.mean() - full.mean()) / (full.std() or 1))
-
-
-def sequence_likeness(ours: Sequence[Point], theirs: Sequence[Point], size: Size) -> float:
-    """One minus the edit distance between the cells of a 5×5 grid that each visits, ours cut to their length."""
-
-    def cells(points: Sequence[Point]) -> list[list[int]]:
-        return [
-            (np.divide(point, size) * SEQUENCE_GRID).clip(0, SEQUENCE_GRID - 1).astype(int).tolist() for point in points
-        ]
-
-    wanted, distances = cells(theirs), list(range(len(theirs) + 1))
-    for row, cell in enumerate(cells(ours[: len(theirs)]), 1):
-        previous, distances = distances, [row]
-        for column, other in enumerate(wanted):
-            distances.append(min(previous[column] + (cell != other), previous[column + 1] + 1, distances[-1] + 1))
-    return 1 - distances[-1] / len(theirs)
 
 
 def _score_visits(record: Record, points: Sequence[Point], targets: Sequence[Box]) -> None:
@@ -118,6 +99,15 @@ def _score_recognition(record: Record, visits: Sequence[Fixation], targets: Sequ
         record.add("score_on_target" if on_target else "score_off_target", visit.score)
         record.add("recognition_error", visit.accepted != on_target)
     record.curves["scores"] = np.histogram(np.clip([visit.score for visit in visits], 0, 1), SCORE_BINS)[0].tolist()
+
+
+def _score_answer(record: Record, visits: Sequence[Fixation], targets: Sequence[Box]) -> None:
+    """The answer is "there" at the first accepted fixation, and "absent" on stopping without one."""
+    accepted = next((visit for visit in visits if visit.accepted), None)
+    if accepted and any(target.holds(accepted.x, accepted.y) for target in targets):
+        record.add("reaction_ms", accepted.time_ms)
+    elif visits and not accepted and not targets:
+        record.add("reaction_ms", visits[-1].time_ms)
 
 
 def _grey_band(file: Path) -> int:

@@ -35,8 +35,9 @@ def run_query(photos: Collection, task: Task) -> Record:
     correct = [file in relevant for file, _ in hits]
     others = task.images - len(relevant) - bool(case.image and not os.path.isabs(case.image))
     record = Record(trace=[event.as_dict() for event in result.trace])
-    record.add("map", average_precision(correct[:DEPTH], min(len(relevant), DEPTH)))
-    for k in (depth for depth in task.depths if depth <= top):
+    depth = min(top, DEPTH)
+    record.add("map", average_precision(correct[:depth], min(len(relevant), depth)))
+    for k in (k for k in task.depths if k <= top):
         record.add(f"precision@{k}", sum(correct[:k]) / k)
         record.add(f"recall@{k}", sum(correct[:k]) / len(relevant))
     if others:
@@ -44,17 +45,19 @@ def run_query(photos: Collection, task: Task) -> Record:
         record.add("auc", float(np.trapezoid(true, false)))
         record.curves["roc"] = np.interp(FALSE_RATES + 1e-9, false, true).round(4).tolist()
     if case.box or case.text:
-        _score_boxes(record, hits, relevant, task.small)
+        _score_boxes(record, hits[:depth], relevant, task.small, depth)
     _score_verdicts(record, [hit for _, hit in hits], correct)
     record.add("woken", result.stats.agents_woken / task.images)
     for stat in ("tokens_emitted", "tokens_delayed", "virtual_ms"):
         record.add(stat, getattr(result.stats, stat))
+    if options["refine"]:
+        record.add("looks", result.stats.looks)
     # A file is the same object at every moment, and looking it up by identity is many times faster than by path.
     names = {key: name(path) for key, path in {id(path): path for m in result.history for path in m.paths}.items()}
     for moment in result.history:
-        then = [file in relevant for path in moment.paths if (file := names[id(path)]) != case.image][: min(top, DEPTH)]
+        then = [file in relevant for path in moment.paths if (file := names[id(path)]) != case.image][:depth]
         record.history.append(
-            (moment.virtual_ms, moment.tokens_emitted, average_precision(then, min(len(relevant), DEPTH)))
+            (moment.virtual_ms, moment.tokens_emitted, average_precision(then, min(len(relevant), depth)))
         )
     record.history.append((result.stats.virtual_ms, result.stats.tokens_emitted, record.metrics["map"][0]))
     record.hits = [(file, round(hit.score, 6), hit.box, file in relevant) for file, hit in hits]
@@ -70,11 +73,11 @@ def roc(correct: Sequence[bool], scores: Sequence[float], positives: int, negati
 
 
 def _score_boxes(
-    record: Record, hits: Sequence[tuple[str, Hit]], relevant: Mapping[str, Sequence[Box]], small: set[str]
+    record: Record, hits: Sequence[tuple[str, Hit]], relevant: Mapping[str, Sequence[Box]], small: set[str], depth: int
 ) -> None:
     if small:
-        rest = [file in small for file, _ in hits[:DEPTH] if file in small or file not in relevant]
-        record.add("map_small", average_precision(rest, min(len(small), DEPTH)))
+        rest = [file in small for file, _ in hits if file in small or file not in relevant]
+        record.add("map_small", average_precision(rest, min(len(small), depth)))
     for file, hit in hits[:BOXED_WITHIN]:
         if relevant.get(file):
             record.add("boxed", hit.box is not None and max(map(hit.box.overlap, relevant[file])) >= BOXED_OVERLAP)

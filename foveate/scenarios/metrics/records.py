@@ -6,6 +6,7 @@ from typing import Any
 
 from foveate.core.boxes import Box
 from foveate.scenarios.data.dataset import Case
+from foveate.scenarios.data.truth import Point
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Task:
     run: str
     """The key of its configuration, seed and data."""
     case: Case
+    place: int
     options: dict[str, Any]
     identities: dict[str, Any]
     seed: int
@@ -24,7 +26,13 @@ class Task:
     relevant: dict[str, list[Box]]
     small: set[str]
     """The relevant images in which the thing is small."""
-    gazes: list[list[tuple[float, float]]]
+    gazes: list[list[Point]]
+    allowed: list[float]
+    """The most saccades of each of those viewers."""
+    elsewhere: list[Point]
+    """Some of the fixations on other images, in the unit square."""
+    zones: list[Box]
+    """A fixation within one of these is on a target."""
     concepts: list[Case]
     """In labelling, all the cases, since concepts compete."""
 

@@ -1,7 +1,6 @@
-"""A study's curves, as SVG."""
+"""A study's curves, as SVG and PDF."""
 
 import io
-import re
 import warnings
 from collections.abc import Iterator, Sequence
 from itertools import cycle
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_pdf import FigureCanvasPdf
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
@@ -17,66 +17,86 @@ from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from foveate.formats.pages import readable
 from foveate.scenarios.metrics.fixations import SCORE_BINS
+from foveate.scenarios.metrics.glossary import SHARE, meaning
 from foveate.scenarios.metrics.ranking import FALSE_RATES
-from foveate.scenarios.report.summary import Tally
+from foveate.scenarios.report.reading import has_whole_roc, headline_metric, meaning_in
+from foveate.scenarios.report.summary import Tally, series_of
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "foveate",
+    "pdf.fonttype": 42,
     "text.parse_math": False,
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.prop_cycle": cycler(linestyle=["-", "--"]) * cycler(color=COLOURS),
 }
-MOST_LINES, MOST_CATEGORIES, MOST_RASTER_ROWS = 16, 12, 60
+MOST_LINES, MOST_CATEGORIES, MOST_PANELS, MOST_RASTER_ROWS = 16, 12, 6, 60
 AXES = {
     "tokens_heard": ("Quality against tokens heard", "tokens heard", "mean average precision"),
     "virtual_ms": ("Quality against virtual time", "virtual time (ms)", "mean average precision"),
     "fixations": ("Targets found against fixations", "fixations", "share of targets fixated"),
 }
-GROUPED = ("fixations_to_target", "first_on_target", "score_on_target", "score_off_target")
+GROUPED = ("reaction_ms", "fixations_to_target", "first_on_target", "score_on_target", "score_off_target")
 
 
 class Drawn(NamedTuple):
     name: str
     title: str
     svg: bytes
+    pdf: bytes
 
 
-def draw_figures(
-    summary: dict[str, Any], tallies: Sequence[Tally], headline: str, trace: list[dict[str, Any]]
-) -> list[Drawn]:
-    configurations, tallies = summary["configurations"][:MOST_LINES], tallies[:MOST_LINES]
+def draw_figures(summary: dict[str, Any], tallies: Sequence[Tally], trace: list[dict[str, Any]]) -> list[Drawn]:
+    configurations, tallies = (
+        summary["configurations"][:MOST_LINES],
+        tallies[: len(summary["configurations"])][:MOST_LINES],
+    )
+    with_baselines = configurations + summary["baselines"]
     with mpl.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # The reader's own fonts draw the text.
         figures = [
-            *_comparison(configurations, headline),
+            *_comparison(with_baselines, summary),
+            *_saccades(with_baselines),
             *_by_examples(configurations),
             *_step_curves(configurations),
-            *_roc(configurations, tallies),
+            *(_roc(configurations, tallies) if has_whole_roc(summary) else ()),
             *_scores(configurations, tallies),
             *_by_group(configurations),
             *_raster(trace),
         ]
-        return [Drawn(name, title, _svg(figure)) for name, title, figure in figures]
+        return [Drawn(name, title, *_encoded(figure)) for name, title, figure in figures]
 
 
 Figures = Iterator[tuple[str, str, Figure]]
 
 
-def _comparison(configurations: list[Any], metric: str) -> Figures:
-    shown = [each for each in configurations if metric in each["metrics"]]
-    figure, axes = _canvas(metric, "", height=1 + 0.3 * len(shown))
+def _comparison(configurations: list[Any], summary: dict[str, Any]) -> Figures:
+    """The axis shows the metric's whole range, or starts from zero, so that noise does not look like a difference."""
+    metric = headline_metric(summary)
+    shown, known = [each for each in configurations if metric in each["metrics"]], meaning_in(summary, metric)
+    figure, axes = _canvas(known.scale, "", height=1 + 0.3 * len(shown))
     for row, (each, colour) in enumerate(zip(shown, cycle(COLOURS))):
         estimate = each["metrics"][metric]
         axes.plot([estimate["low"], estimate["high"]], [row, row], "-", color=colour)
         axes.plot(estimate["mean"], row, "o", color=colour)
     axes.set_yticks(range(len(shown)), [_label(each["label"]) for each in shown])
     axes.set_ylim(len(shown) - 0.5, -0.5)
-    yield "comparison", f"{metric}, with 95% intervals", figure
+    axes.set_xlim(0, 1.02 if known.unit == SHARE or metric == "auc" else 1.05 * axes.get_xlim()[1])
+    yield "comparison", f"{known.name}, with 95% intervals", figure
+
+
+def _saccades(configurations: list[Any]) -> Figures:
+    if shown := [each for each in configurations if each["curves"].get("saccades")]:
+        figure, axes = _canvas("saccades", "share of targets reached")
+        lines = [axes.plot(*np.transpose(each["curves"]["saccades"]), marker=".")[0] for each in shown]
+        axes.set(ylim=(0, 1.02), xlim=(0, min(each["curves"]["saccades"][-1][0] for each in shown) + 0.3))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        _legend(figure, lines, [each["label"] for each in shown])
+        yield "saccades", "Targets reached against saccades", figure
 
 
 def _by_examples(configurations: list[Any]) -> Figures:
@@ -116,7 +136,7 @@ def _step_curves(configurations: list[Any]) -> Figures:
                 axes.set_xscale("log")
                 axes.xaxis.set_major_formatter("{x:,.0f}")
                 axes.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1.5, 0.5)))
-            axes.set_ylim(bottom=0)
+            axes.set_ylim(0, 1.02)
             _legend(figure, lines, [label for label, _ in curves])
             yield axis.replace("_", "-"), title, figure
 
@@ -153,25 +173,29 @@ def _scores(configurations: list[Any], tallies: Sequence[Tally]) -> Figures:
 
 
 def _by_group(configurations: list[Any]) -> Figures:
-    """Groups such as `conjunction 16` or `grey 72` make a panel for each word, along the numbers."""
-    parts = {group: found for group in configurations[0]["groups"] if (found := re.fullmatch(r"(.+) (\d+)", group))}
-    panels = list(dict.fromkeys(found[1] for found in parts.values()))[:4]
-    for metric in GROUPED if len(parts) > len(panels) else ():
+    """A panel for each series of groups."""
+    for metric in GROUPED:
+        measured = {group for each in configurations for group, metrics in each["groups"].items() if metric in metrics}
+        panels = dict(list(series_of(measured).items())[:MOST_PANELS])
         # Grey levels are for how scores bear a change of light, and set sizes for how long a search takes.
-        if metric not in configurations[0]["metrics"] or metric.startswith("score") != (panels == ["grey"]):
+        if not panels or metric.startswith("score") != (list(panels) == ["grey"]):
             continue
-        figure = Figure((6.4, 3.2), layout="constrained")
-        for axes, panel in zip(figure.subplots(1, len(panels), sharey=True, squeeze=False)[0], panels, strict=True):
-            groups = sorted((int(found[2]), group) for group, found in parts.items() if found[1] == panel)
+        rows, known = 1 + (len(panels) > 3), meaning(metric)
+        figure = Figure((6.4, 1 + 2.2 * rows), layout="constrained")
+        cells = figure.subplots(rows, -(-len(panels) // rows), sharey=True, squeeze=False).T.ravel()
+        for axes, (panel, groups) in zip(cells, panels.items(), strict=False):
             lines = []
             for each in configurations:
-                points = [(x, *each["groups"][g][metric].values()) for x, g in groups if metric in each["groups"][g]]
-                lines.append(_band(axes, points))
-            axes.set(xlabel=_label(panel), ylabel=metric.replace("_", " "))
+                own = ((x, each["groups"].get(group, {}).get(metric)) for x, group in groups)
+                lines.append(_band(axes, [(x, *estimate.values()) for x, estimate in own if estimate]))
+            axes.set(title=_label(panel), xlabel="mean grey level" if panel == "grey" else "set size")
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-            axes.label_outer()
+        for spare in cells[len(panels) :]:
+            spare.remove()
+        cells[0].set_ylim(0, 1.02 if known.unit == SHARE else None)
+        figure.supylabel(known.unit, fontsize="medium")
         _legend(figure, lines, [each["label"] for each in configurations])
-        yield metric.replace("_", "-"), f"{metric.replace('_', ' ').capitalize()}, by group", figure
+        yield metric.replace("_", "-"), f"{known.name}, by group", figure
 
 
 def _raster(trace: list[dict[str, Any]]) -> Figures:
@@ -220,8 +244,10 @@ def _legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) -> No
     )
 
 
-def _svg(figure: Figure) -> bytes:
-    encoded = io.BytesIO()
-    # savefig would draw everything twice.
-    FigureCanvasSVG(figure).print_svg(encoded, metadata={"Date": None})  # type: ignore[no-untyped-call]
-    return encoded.getvalue()
+def _encoded(figure: Figure) -> tuple[bytes, bytes]:
+    svg, pdf = io.BytesIO(), io.BytesIO()
+    # savefig would draw everything twice, and the layout need not be worked out again.
+    FigureCanvasSVG(figure).print_svg(svg, metadata={"Date": None})  # type: ignore[no-untyped-call]
+    figure.set_layout_engine("none")
+    FigureCanvasPdf(figure).print_pdf(pdf, metadata={"CreationDate": None})  # type: ignore[no-untyped-call]
+    return svg.getvalue(), pdf.getvalue()

@@ -13,10 +13,11 @@ from foveate.formats.tables import csv_text
 from foveate.plugins.registry import METHODS
 from foveate.scenarios.data.dataset import SOURCES
 from foveate.scenarios.metrics.records import Record
+from foveate.scenarios.report.latex import latex_table
 from foveate.scenarios.report.summary import summarise, tally
 from foveate.scenarios.run.journal import Journal
 from foveate.scenarios.run.study import Run, Study
-from foveate.scenarios.spec.plan import Plan, anchored, describe
+from foveate.scenarios.spec.plan import Configuration, Plan, anchored, describe
 from foveate.scenarios.spec.schema import CASE_KEYS, USED_BY
 
 
@@ -24,10 +25,10 @@ def write_outputs(study: Study, journal: Journal) -> dict[str, Any]:
     """Records are streamed from the journal, so memory does not grow with the cases."""
     from foveate.scenarios.report.page import write_report
 
-    tallies = [tally(study, journal, configuration) for configuration in study.plan.configurations]
+    tallies = [tally(study, journal, configuration) for configuration in study.plan.configurations + study.baselines]
     summary = summarise(study, tallies)
     for each in summary["configurations"]:
-        if study.data.truth.gazes and "auc" not in each["metrics"]:
+        if study.scenario.task == "scanpath" and study.baselines and "auc" not in each["metrics"]:
             log.warning(f"{each['label']} has no auc or nss, because its model gives no Scanpath(saliency=...).")
     metrics = list(dict.fromkeys(metric for each in tallies for metric in each.sums))
     cases = study.data.cases
@@ -36,8 +37,8 @@ def write_outputs(study: Study, journal: Journal) -> dict[str, Any]:
         with journal.output(name).open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
             file.writelines(pieces)
 
-    def records() -> Iterator[tuple[list[Any], Record]]:
-        for run in study.all_runs():
+    def records(configurations: list[Configuration] = study.plan.configurations) -> Iterator[tuple[list[Any], Record]]:
+        for run in (run for configuration in configurations for run in study.runs(configuration)):
             for place, record in enumerate(journal.records(run.key)):
                 yield (
                     [run.configuration.label, run.seed, place + 1, cases[place].image or cases[place].text or ""],
@@ -50,14 +51,13 @@ def write_outputs(study: Study, journal: Journal) -> dict[str, Any]:
 
     journal.clear_outputs()
     write("scenario.yaml", [yaml.safe_dump(_resolved(study.plan), sort_keys=False, allow_unicode=True)])
-    table(
-        "results.csv",
-        ["group", *metrics],
-        (
-            [*key, r.group or cases[key[2] - 1].label, *(_ratio(r, metric) for metric in metrics)]
-            for key, r in records()
-        ),
-    )
+    for name, configurations in {"results.csv": study.plan.configurations, "baselines.csv": study.baselines}.items():
+        if configurations:
+            scores = (
+                [*key, r.group or cases[key[2] - 1].label, *(_ratio(r, metric) for metric in metrics)]
+                for key, r in records(configurations)
+            )
+            table(name, ["group", *metrics], scores)
     table(
         "fixations.csv",
         ["rank", "x", "y", "time_ms", "score"],
@@ -75,6 +75,7 @@ def write_outputs(study: Study, journal: Journal) -> dict[str, Any]:
             for run in study.runs(configuration):
                 write(f"trec/run-{number}-seed-{run.seed}.txt", _trec_run(journal, run, f"foveate-{number}"))
     write_report(study, journal, tallies, summary)
+    write("table.tex", [latex_table(summary)])
     write("summary.json", [json.dumps(summary, indent=1), "\n"])
     return summary
 

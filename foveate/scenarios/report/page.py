@@ -10,29 +10,22 @@ from foveate.core.errors import InputError
 from foveate.formats.pages import data_uri, figure, render
 from foveate.scenarios.data.dataset import Case
 from foveate.scenarios.metrics.records import Record
+from foveate.scenarios.report import reading
 from foveate.scenarios.report.figures import draw_figures
 from foveate.scenarios.report.summary import Tally
 from foveate.scenarios.run.journal import Journal
 from foveate.scenarios.run.study import Study
 
-HEADLINES = ("map", "ap50", "ap", "auc", "sequence", "first_on_target", "fixations", "foas")
 FIXATIONS_SHOWN = 20
 EXTREMES, HITS_SHOWN, PATH_SHOWN, THUMBNAIL = 3, 5, 10, 300
 
 
-def headline_metric(summary: dict[str, Any]) -> str:
-    return next(metric for metric in HEADLINES if any(metric in each["metrics"] for each in summary["configurations"]))
-
-
-def number(value: float, signed: bool = False) -> str:
-    return format(
-        value, ("+" if signed else "") + (".3f" if abs(value) < 10 else ".1f" if abs(value) < 1000 else ".0f")
-    )
-
-
 def write_report(study: Study, journal: Journal, tallies: list[Tally], summary: dict[str, Any]) -> None:
-    headline = headline_metric(summary)
-    lead = next(place for place, each in enumerate(summary["configurations"]) if headline in each["metrics"])
+    # The best and worst cases need a metric that each case has.
+    headline = next(
+        m for m in reading.HEADLINES if any(m in each.sums for each in tallies[: len(summary["configurations"])])
+    )
+    lead = next(place for place, each in enumerate(tallies) if headline in each.sums)
     first = next(study.runs(study.plan.configurations[lead]))
     totals, counts = tallies[lead].sums[headline]
     scored = np.flatnonzero(counts)
@@ -48,25 +41,21 @@ def write_report(study: Study, journal: Journal, tallies: list[Tally], summary: 
     # The photos are decoded while the curves are drawn.
     with ThreadPoolExecutor(1) as thread:
         told = {title: thread.map(story, ranks) for title, ranks in extremes.items()}
-        figures = draw_figures(summary, tallies, headline, journal.record(first.key, 0).trace)
+        figures = draw_figures(summary, tallies, journal.record(first.key, 0).trace)
         for drawn in figures:
             journal.output(f"figures/{drawn.name}.svg").write_bytes(drawn.svg)
+            journal.output(f"figures/{drawn.name}.pdf").write_bytes(drawn.pdf)
         stories = {title: list(each) for title, each in told.items()}
     page = render(
         "report.html",
         "foveate.scenarios.report",
         summary=summary,
-        metrics=list(dict.fromkeys(metric for each in summary["configurations"] for metric in each["metrics"])),
-        differences={
-            each["label"]: each["metrics"]
-            for each in summary["differences"]
-            if each["minus"] == first.configuration.label
-        },
+        reading=reading,
+        lead=first.configuration.label,
         figures=[(drawn, data_uri(drawn.svg, "image/svg+xml")) for drawn in figures],
-        headline=headline,
+        headline=reading.meaning_in(summary, headline).name,
         stories=stories,
         notes=study.data.notes,
-        number=number,
     )
     journal.output("report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
 

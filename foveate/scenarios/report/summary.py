@@ -1,6 +1,8 @@
 """Pooling records into figures, with bootstrap intervals over the cases."""
 
+import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
@@ -45,6 +47,8 @@ class Tally:
             self._add_curve(("roc", label), np.array(record.curves["roc"]))
         if "scores" in record.curves:
             self._add_curve(("scores",), np.array(record.curves["scores"]))
+        for name in record.curves.keys() & {"found_within", "allowed"}:
+            self._add_curve((name,), np.array(record.curves[name]))
         if found := record.curves.get("found"):
             self._add_steps("fixations", np.arange(1, len(found) + 1), np.array(found))
         if record.history:
@@ -75,10 +79,34 @@ def tally(study: Study, journal: Journal, configuration: Configuration) -> Tally
 
 
 def summarise(study: Study, tallies: list[Tally]) -> dict[str, Any]:
-    """Nothing here depends on wall time or on where the run was made."""
-    configurations = study.plan.configurations
-    resampled = [_resampled(each.sums) for each in tallies]
-    pairs = [pair for pair in combinations(range(len(tallies)), 2) if len(tallies) <= ALL_PAIRS_UP_TO or not pair[0]]
+    """The baselines' tallies come last. Nothing here depends on wall time or on where the run was made."""
+    everyone, own = study.plan.configurations + study.baselines, len(study.plan.configurations)
+    resampled, images = [_resampled(each.sums) for each in tallies], len(study.data.images.names)
+    for each in resampled[:-1] if study.baselines else ():
+        if found := [abs(each[m] - resampled[-1][m]) for m in each if m.startswith("found@") and m in resampled[-1]]:
+            each["gap"] = np.mean(found, axis=0)
+
+    def described(place: int) -> dict[str, Any]:
+        configuration, each = everyone[place], tallies[place]
+        top = configuration.options["top"] if study.scenario.task == "search" else None
+        return {
+            "label": configuration.label,
+            "swept": configuration.swept,
+            "metrics": {metric: _estimate(values) for metric, values in resampled[place].items()},
+            "groups": {group: _of_group(each, sorted(places)) for group, places in sorted(each.groups.items())},
+            "slopes": _slopes(each),
+            "curves": {axis: _steps(each, axis) for axis in STEPS if (axis,) in each.curves} | _by_saccades(each),
+        } | ({"top": images if top == "all" else top} if top else {})
+
+    def difference(a: int, b: int) -> dict[str, Any]:
+        gaps = {m: resampled[b][m] - resampled[a][m] for m in resampled[b] if m in resampled[a]}
+        return {
+            "label": everyone[b].label,
+            "minus": everyone[a].label,
+            "metrics": {m: _estimate(gaps[m]) for m in gaps},
+        }
+
+    baselines = range(own, len(everyone))
     return {
         "name": study.plan.name,
         "task": study.scenario.task,
@@ -86,29 +114,44 @@ def summarise(study: Study, tallies: list[Tally]) -> dict[str, Any]:
         "versions": versions(),
         "data": {
             "sha256": study.digest,
-            "images": len(study.data.images.names),
+            "images": images,
             "cases": len(study.data.cases),
             "left_out": len(study.data.notes),
         },
-        "configurations": [
-            {
-                "label": configuration.label,
-                "swept": configuration.swept,
-                "metrics": {metric: _estimate(values) for metric, values in estimates.items()},
-                "groups": {group: _of_group(each, sorted(places)) for group, places in sorted(each.groups.items())},
-                "curves": {axis: _steps(each, axis) for axis in STEPS if (axis,) in each.curves},
-            }
-            for configuration, each, estimates in zip(configurations, tallies, resampled, strict=True)
-        ],
-        "differences": [
-            {
-                "label": configurations[b].label,
-                "minus": configurations[a].label,
-                "metrics": {m: _estimate(resampled[b][m] - resampled[a][m]) for m in resampled[b] if m in resampled[a]},
-            }
-            for a, b in pairs
-        ],
+        "configurations": list(map(described, range(own))),
+        "differences": [difference(a, b) for a, b in combinations(range(own), 2) if own <= ALL_PAIRS_UP_TO or not a],
+        "baselines": list(map(described, baselines)),
+        "against_baselines": [difference(a, b) for b in range(min(own, ALL_PAIRS_UP_TO)) for a in baselines],
     }
+
+
+def series_of(groups: Iterable[str]) -> dict[str, list[tuple[int, str]]]:
+    """Groups such as `conjunction 16` or `grey 72` make a series for each word, along the numbers."""
+    series = defaultdict(list)
+    for found in filter(None, (re.fullmatch(r"(.+) (\d+)", group) for group in groups)):
+        series[found[1]].append((int(found[2]), found[0]))
+    return {name: sorted(points) for name, points in sorted(series.items()) if len(points) > 1}
+
+
+def _slopes(each: Tally) -> dict[str, Any]:
+    """Reaction time against set size, by least squares. Trials are resampled within their set size."""
+    slopes, rng = {}, np.random.default_rng(0)
+    totals, counts = each.sums.get("reaction_ms", np.zeros((2, each.cases)))
+    for name, series in series_of(each.groups).items():
+        answered = {size: [p for p in sorted(each.groups[group]) if counts[p]] for size, group in series}
+        if name != "grey" and sum(map(bool, answered.values())) > 1:
+            drawn = [np.vstack([own, rng.choice(own, (RESAMPLES, len(own)))]) for own in answered.values() if own]
+            sizes, places = [size for size, own in answered.items() for _ in own], np.hstack(drawn)
+            slope, intercept = np.polyfit(sizes, (totals[places] / counts[places]).T, 1)
+            slopes[name] = {"ms_per_item": _estimate(slope), "intercept_ms": _estimate(intercept)}
+    return slopes
+
+
+def _by_saccades(each: Tally) -> dict[str, list[list[float]]]:
+    if ("allowed",) not in each.curves:
+        return {}
+    pairs = enumerate(zip(each.curve("found_within").tolist(), each.curve("allowed").tolist(), strict=True))
+    return {"saccades": [[count, round(found / allowed, DIGITS)] for count, (found, allowed) in pairs if allowed]}
 
 
 def _resampled(sums: dict[str, Array], resamples: int = RESAMPLES) -> dict[str, Array]:

@@ -12,11 +12,13 @@ import foveate
 from foveate.imaging.pictures import open_picture
 from foveate.imaging.unreadable import UnreadableImageError
 from foveate.scenarios.data.dataset import Dataset
+from foveate.scenarios.metrics.people import BASELINES
 from foveate.scenarios.metrics.ranking import SMALL
 from foveate.scenarios.metrics.records import Task
 from foveate.scenarios.spec.plan import Configuration, Plan
 
 TRACED_CASES = 1
+ELSEWHERE = 3000
 LIBRARIES = ("numpy", "opencv-python-headless", "onnxruntime", "faiss-cpu", "Pillow", "PyWavelets")
 
 
@@ -35,6 +37,18 @@ class Study:
         """Where the encodings are, once a search has made them."""
         self.digest = data.digest()
         self._area = cache(self._measure)
+        self.baselines = [
+            Configuration(f"{name} (baseline)", {}, {"baseline": name}, {"baseline": name})
+            for name in (BASELINES if data.truth.gazes else ())
+        ]
+        self._fixations = [
+            (name, (x / size[0], y / size[1]))
+            for name, paths in data.truth.gazes.items()
+            if (size := data.images.size(name))
+            for path in paths
+            # A search's first fixation was not the viewer's choice.
+            for x, y in path[any(case.source for case in data.cases[:1]) :]
+        ]
 
     def _measure(self, name: str) -> int:
         try:
@@ -44,11 +58,19 @@ class Study:
 
     def runs(self, configuration: Configuration) -> Iterator[Run]:
         for seed in self.scenario.seeds:
-            depends_on = [self.scenario.task, self.scenario.k, configuration.identities, seed, self.digest, versions()]
+            depends_on = [
+                self.scenario.task,
+                self.scenario.k,
+                self.scenario.near,
+                configuration.identities,
+                seed,
+                self.digest,
+                versions(),
+            ]
             yield Run(configuration, seed, hashlib.sha256(json.dumps([*depends_on, _own_code()]).encode()).hexdigest())
 
     def all_runs(self) -> list[Run]:
-        return [run for configuration in self.plan.configurations for run in self.runs(configuration)]
+        return [run for configuration in self.plan.configurations + self.baselines for run in self.runs(configuration)]
 
     def task(self, run: Run, place: int) -> Task:
         case, truth, kind = self.data.cases[place], self.data.truth, self.scenario.task
@@ -66,6 +88,7 @@ class Study:
             kind=kind,
             run=run.key,
             case=case,
+            place=place,
             options=run.configuration.options,
             identities=run.configuration.identities,
             seed=run.seed,
@@ -75,6 +98,11 @@ class Study:
             relevant=relevant,
             small=small,
             gazes=truth.gazes.get(case.image, []),
+            allowed=truth.allowed.get(case.image, []),
+            elsewhere=[
+                p for name, p in self._fixations[:: len(self._fixations) // ELSEWHERE + 1] if name != case.image
+            ],
+            zones=[target.widened(self.scenario.near) for target in case.targets],
             concepts=self.data.cases if kind == "label" else [],
         )
 

@@ -14,6 +14,7 @@ from foveate.plugins.identity import identity
 from foveate.plugins.registry import METHODS, Kind, resolve
 from foveate.scenarios.metrics.fixations import run_trial, run_viewing
 from foveate.scenarios.metrics.labels import run_labelling, score_concept
+from foveate.scenarios.metrics.people import run_baseline
 from foveate.scenarios.metrics.ranking import run_query
 from foveate.scenarios.metrics.records import Record, Task
 
@@ -35,7 +36,9 @@ def perform(site: Site, task: Task) -> Record:
     started = time.perf_counter()
     task = replace(task, options=task.options | checked_plugins(task))
     with using_cores(site.threads):
-        if task.kind == "search":
+        if "baseline" in task.options:
+            record = run_baseline(site.folder, task)
+        elif task.kind == "search":
             record = run_query(_collection(site, task.options["model"]), task)
         elif task.kind == "label":
             record = score_concept(_labels(site, task), task)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -11,7 +12,7 @@ from typing import Any
 from foveate.core.errors import FoveateError, InputError, unknown
 from foveate.core.places import full_path
 from foveate.plugins.identity import identity
-from foveate.plugins.registry import METHODS, Kind, explorer_and_recogniser, require, resolve
+from foveate.plugins.registry import DEFAULTS, METHODS, Kind, explorer_and_recogniser, require, resolve
 from foveate.scenarios.spec.schema import CASE_KEYS, USED_BY, Options, Scenario, validated
 from foveate.scenarios.spec.yaml_file import Document, Key, parse_yaml, read_yaml
 
@@ -123,9 +124,18 @@ def _configure(scenario: Scenario, choice: dict[str, int], document: Document, f
             raise document.mistake(blamed, str(error).removeprefix(": ")) from error
     data = {key: value for key, value in data.items() if value or key != "recogniser"}
     swept = {key: describe(scenario.sweep[key][place]) for key, place in choice.items()}
-    label = ", ".join(value if key in METHODS else f"{key}={value}" for key, value in swept.items()) or "default"
+    label = ", ".join(value if key in METHODS else f"{key}={value}" for key, value in swept.items())
+    label = label or _lone_label(scenario.task, data)
     identities = {key: identity(key, plugins[key]) if key in METHODS else data[key] for key in data}
     return Configuration(label, swept, data, identities)
+
+
+def _lone_label(task: str, options: dict[str, Any]) -> str:
+    """With nothing swept, the plug-in that the task is about."""
+    kind: Kind = "explorer" if task == "explore" else "coordinator" if task == "search" else "model"
+    spec = options[kind]
+    name = describe({"name": DEFAULTS[kind]} | spec if isinstance(spec, dict) else spec)
+    return re.sub(r"^.*[/\\](?=[^/\\]*\.py:)", "", name)
 
 
 def _inheriting(kind: str, swept: Any, base: Any, document: Document) -> Any:

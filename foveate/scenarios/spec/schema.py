@@ -61,6 +61,8 @@ class DisplaysSource(Strict):
     """Bars in a display."""
     repeats: Annotated[int, Field(ge=1, le=200)] = 5
     """Displays for each search and set size."""
+    absent: bool = False
+    """Add as many displays again that have no target."""
     seed: Natural = 0
     """Seed of the layout."""
 
@@ -85,6 +87,8 @@ class TrialEntry(Strict):
     """The image that shows the target. Without it, the explorer views freely."""
     box: tuple[float, float, float, float] | None = None
     """The target in `source`."""
+    start: tuple[float, float] | None = None
+    """The first fixation. In a search with people's fixations, by default the median of their first ones."""
     group: str | None = None
     """Figures are also given for each group. By default, the scene's mean grey level."""
 
@@ -105,7 +109,7 @@ class Options(Strict):
     top: Count | Literal["all"] = 100
     """Hits or finds to score, the query's own aside. ROC curves are complete only with `all`."""
     refine: Natural = 0
-    """Send explorers into this many of the first hits."""
+    """The budget of closer looks in a search."""
     deadline_ms: NonNegative | None = None
     """Stop each search at this virtual time."""
     budget: Count | None = None
@@ -132,9 +136,11 @@ class Scenario(Options):
     trials: Annotated[Any, _either({"type": "string"}, {"type": "array", "items": TrialEntry.model_json_schema()})] = (
         None
     )
-    """For `explore`: a JSON file, or a list. By default they are drawn from the truth's boxes."""
+    """For `explore`: a JSON file, or a list. By default they come from the truth's boxes or fixations."""
     k: Annotated[list[Count], Many, Field(min_length=1, max_length=20)] = [1, 10]
     """Depths for precision and recall."""
+    near: NonNegative = 0
+    """For `explore`: a fixation within this many pixels of a target's box is on it."""
     seeds: Annotated[list[Natural], Many, Field(min_length=1)] = [0]
     """Every configuration runs once with each."""
     sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
@@ -151,7 +157,7 @@ USED_BY: Mapping[Task, Sequence[str]] = {
 }
 CASE_KEYS: Mapping[Task, Sequence[str]] = {
     "search": ("queries", "k"),
-    "explore": ("trials",),
+    "explore": ("trials", "near"),
     "scanpath": (),
     "label": ("queries",),
 }

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import reduce
 from itertools import islice
 from typing import Annotated, ClassVar
 
@@ -10,17 +11,23 @@ from pydantic import Field
 
 from foveate.agents.explore.finds import merged
 from foveate.agents.explore.lattices import Fit, peaks, score_maps
-from foveate.agents.explore.target import Target
+from foveate.agents.explore.sweeping.lessons import Lesson, Lessons
+from foveate.agents.explore.sweeping.periphery import Periphery
+from foveate.agents.explore.target import Glimpse, Target
 from foveate.agents.explore.templates import FIELD_SPAN, LEAST_SPAN, UNEXPECTED, Templates, expected_boxes
-from foveate.agents.explore.view import Glimpse, View
+from foveate.agents.explore.view import View
 from foveate.core.boxes import Box
 from foveate.core.errors import PolicyError
-from foveate.core.parameters import Count, parameters
+from foveate.core.parameters import Count, NonNegative, parameters
 from foveate.models.wta import as_drive, disk_winners, fire_times
 
 MAP_POINTS = 3
 """Points to a patch in the map of where the target may be."""
 FREE_FIXATIONS = 10
+SMALL_SPAN = 1.4
+"""A target that is fewer patches wide than this in the overview is swept for, if the scene is its own picture."""
+LARGER = 9
+"""A thing with so many times that target's area is beyond a sweep, and is sought in the overview."""
 
 
 @parameters(PolicyError)
@@ -39,6 +46,10 @@ class Guided(Templates):
     """The ratio between the sizes at which the target is tried."""
     hints: Count = 3
     """In a search's hit, fixate at most this many of the places where tokens matched."""
+    learns: tuple[Lesson, ...] = ("look", "size", "turn")
+    """What its finds teach it, when it sweeps for a small target."""
+    empty: NonNegative = 0.02
+    """A sweep leaves out ground whose promise is below this. With 0 the periphery rules out nothing."""
 
     needs: ClassVar[tuple[str, ...]] = ("grid",)
 
@@ -47,6 +58,12 @@ class Guided(Templates):
 
     def saccade(self, view: View) -> Box | None:
         return next(self.plan, None)
+
+    def finish(self, view: View) -> None:
+        if view.lessons:
+            view.truncated = len(view.fixations) >= (view.budget or self.fixations)
+            view.revise(reduce(merged, self.larger, view.lessons.reconsidered()))
+            view.lessons = None
 
     def _plan(self, view: View) -> Iterator[Box]:
         """Each `yield` is a saccade, after which the view holds what the fovea made of it."""
@@ -68,6 +85,11 @@ class Guided(Templates):
         smallest = min(expected_boxes(target, view.size), key=lambda box: box.area)
         overview = view.glimpse(self.field_patches)
         promising = self._candidates(view, target, overview)
+        small = overview.span(smallest) < (SMALL_SPAN if view.shows(target.picture) else LEAST_SPAN)
+        if small and view.teachable and not view.hints:
+            yield from self._visit(view, [fit for fit in promising if fit.box.area > LARGER * smallest.area], 1)
+            yield from self._sweep(view, target, overview, smallest)
+            return
         yield from self._visit(view, promising)
         if view.hints and not target.text:
             return
@@ -84,6 +106,17 @@ class Guided(Templates):
             yield Box.around(*place, *smallest.grown(1 if hidden else 1 / self.zoom)[2:])
             closer = view.glimpse(self.field_patches if hidden else self.field_patches / 2, (side, side))
             yield from self._visit(view, self._candidates(view, target, closer), patience=1)
+
+    def _sweep(self, view: View, target: Target, overview: Glimpse, usual: Box) -> Iterator[Box]:
+        """Each fixation takes in new ground, and every one of the things on it."""
+        self.larger = [find for find in view.finds if find.accepted]
+        view.lessons = lessons = Lessons(target, view.dense_model, usual, self.learns)
+        periphery = Periphery(overview, target, view.dense_model, lessons, overview.span(usual))
+        while True:
+            x, y, promise = periphery.best(by_promise=self.empty > 0)
+            if lessons.looks and promise <= max(self.empty, 1e-3):
+                return
+            yield lessons.aim(x, y)
 
     def _visit(self, view: View, candidates: list[Fit], patience: int | None = None) -> Iterator[Box]:
         misses = 0

@@ -1,15 +1,20 @@
-"""The control for the other explorers."""
+"""The controls for the other explorers."""
 
 from typing import Literal
+
+import numpy as np
 
 from foveate.agents.explore.finds import Find
 from foveate.agents.explore.fovea import Fovea
 from foveate.agents.explore.recognisers.gabor import Gabor
 from foveate.agents.explore.recognisers.usual import recognise
 from foveate.agents.explore.view import View
-from foveate.core.boxes import Box
+from foveate.core.boxes import Box, Size
 from foveate.core.errors import PolicyError
 from foveate.core.parameters import Count, parameters
+
+CENTRE_SPREAD = np.sqrt([0.22, 0.22 * 0.45]) / 2
+"""The deviations of people's fixations, as shares of a picture's width and height (Clarke and Tatler, 2014)."""
 
 
 @parameters(PolicyError)
@@ -28,9 +33,24 @@ class Random:
     def saccade(self, view: View) -> Box | None:
         if len(view.fixations) >= (view.budget or self.fixations):
             return None
-        return view.aim(*view.rng.uniform(0, view.size))
+        return view.aim(*self.place(view.rng, view.size))
+
+    def place(self, rng: np.random.Generator, size: Size) -> tuple[float, float]:
+        x, y = rng.uniform(0, size)
+        return x, y
 
     def recognise(self, view: View, fovea: Fovea) -> list[Find]:
         if self.recognition == "learned":
             return recognise(view, fovea)
         return Gabor(description=self.recognition).recognise(view, fovea)
+
+
+@parameters(PolicyError)
+class Centre(Random):
+    """Fixates places drawn from people's bias towards the centre, whatever the scene shows."""
+
+    def place(self, rng: np.random.Generator, size: Size) -> tuple[float, float]:
+        while (np.abs(offset := rng.normal(0, CENTRE_SPREAD)) >= 0.5).any():
+            pass
+        x, y = (0.5 + offset) * size
+        return x, y

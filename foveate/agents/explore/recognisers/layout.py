@@ -7,9 +7,9 @@ import numpy as np
 from foveate.agents.explore.finds import Find
 from foveate.agents.explore.fovea import Fovea
 from foveate.agents.explore.lattices import Lattice, correlation_map, score_maps
-from foveate.agents.explore.target import Target
+from foveate.agents.explore.target import Glimpse, Target
 from foveate.agents.explore.templates import UNEXPECTED, Templates, close_size, expected_boxes, latest_pixels
-from foveate.agents.explore.view import Glimpse, View
+from foveate.agents.explore.view import View
 from foveate.core.boxes import Box
 from foveate.core.errors import PolicyError
 from foveate.core.parameters import NonNegative, Share, parameters
@@ -23,7 +23,7 @@ DETAIL = 64
 
 @parameters(PolicyError)
 class Layout(Templates):
-    """Fits the target's lattice of learned features, and its pixels, near the aim."""
+    """Fits the target's lattice of learned features, and its pixels, near the aim. A sweep goes by its lessons."""
 
     accept: Share = 0.42
     """A find with this score is accepted."""
@@ -35,11 +35,14 @@ class Layout(Templates):
     """The expected size counts this many times more in placing a box than in judging it."""
 
     needs: ClassVar[tuple[str, ...]] = ("grid",)
+    takes_lessons: ClassVar[bool] = True
 
     def recognise(self, view: View, fovea: Fovea) -> list[Find]:
         target, aim = view.target, fovea.aim
         if target is None:
             return []
+        if view.lessons:
+            return view.lessons.see(fovea, self.accept)
         lattice, (frame, grid) = self._features(target, view, fovea)
         near, centres = fovea.centre(2), aim.grown(0.9)
         pixels = fovea.pixels((DETAIL, DETAIL), near)

@@ -1,0 +1,23 @@
+"""A policy that was trained in `foveate/Search-v0`, as an explorer."""
+
+from collections.abc import Callable
+from typing import Any
+
+from foveate.agents.explore.senses import Observation, Senses
+from foveate.agents.explore.view import View
+from foveate.core.boxes import Box
+
+
+class Trained:
+    """`act` goes from an observation to an action. `cells` and the model must be those of the environment."""
+
+    def __init__(self, act: Callable[[Observation], Any], cells: int | None = None, fixations: int = 10) -> None:
+        self.act, self.cells, self.fixations = act, cells, fixations
+
+    def start(self, view: View) -> None:
+        self.senses = Senses(view) if view.target else None
+
+    def saccade(self, view: View) -> Box | None:
+        if not self.senses or len(view.fixations) >= (view.budget or self.fixations):
+            return None
+        return self.senses.aim(view, self.act(self.senses.observation(view)), self.cells)

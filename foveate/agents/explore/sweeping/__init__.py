@@ -1,0 +1,1 @@
+"""Finding many small things in a large scene."""
