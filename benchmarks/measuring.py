@@ -2,12 +2,13 @@
 
 import multiprocessing
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 import foveate
@@ -77,3 +78,14 @@ def disk_bytes(folder: Path) -> int:
 def show(label: str, **figures: float) -> None:
     cells = (f"{name} {value:.3f}" if abs(value) < 10 else f"{name} {value:.1f}" for name, value in figures.items())
     print(f"{label}: {', '.join(cells)}", flush=True)
+
+
+def paired(label: str, ours: np.ndarray, theirs: np.ndarray, names: Sequence[str]) -> None:
+    """Each array has a row for each case and a column for each name. Intervals are from 1,000 resamples of the rows."""
+    gaps, cells = ours - theirs, []
+    resampled = np.nanmean(gaps[np.random.default_rng(0).integers(len(gaps), size=(1000, len(gaps)))], axis=1)
+    for column, name in enumerate(names):
+        low, high = np.percentile(resampled[:, column], [2.5, 97.5])
+        mean, gap = np.nanmean(ours[:, column]), np.nanmean(gaps[:, column])
+        cells.append(f"{name} {mean:.3f}, {gap:+.3f} ({low:+.3f} to {high:+.3f})")
+    print(f"{label}: {'; '.join(cells)}", flush=True)

@@ -26,6 +26,7 @@ _EXPORTS = {
     "imaging.video.reading": ["Frame"],
     "agents.search.coordinator": ["Coordinator"],
     "agents.search.emission": ["Emission"],
+    "agents.search.looks": ["Looks"],
     "agents.search.search": ["Search"],
     "agents.search.tokens": ["Tokens"],
     "agents.explore.finds": ["Find", "Fixation"],

@@ -10,6 +10,7 @@ from foveate.agents.explore.recognisers.usual import recognise as recognise
 from foveate.agents.explore.view import View as View
 from foveate.agents.search.coordinator import Coordinator as Coordinator
 from foveate.agents.search.emission import Emission as Emission
+from foveate.agents.search.looks import Looks as Looks
 from foveate.agents.search.search import Search as Search
 from foveate.agents.search.tokens import Tokens as Tokens
 from foveate.collection.calibration import calibrate as calibrate

@@ -35,7 +35,7 @@ def search(
     every: Annotated[bool, Option("--all", help="Every match, and no weak hit.")] = False,
     min_score: Annotated[float | None, Option(metavar="S", help="Leave out hits below this score.")] = None,
     refine: Annotated[
-        int | None, Option(metavar="N", help="Send explorers into the first N hits.  [default: 24]")
+        int | None, Option(metavar="N", help="Take N closer looks, to rank and box better.  [default: 24]")
     ] = None,
     examples: Annotated[Path | None, Option(metavar="FILE.csv", help="More examples: file,x,y,w,h,like.")] = None,
     within: Annotated[

@@ -1,4 +1,4 @@
-"""Surveys of a collection's pictures. Their parts are made when first needed, and kept in the index as two layers."""
+"""Surveys of a collection's pictures, and closer looks at them. Each is made when first needed, and kept as a layer."""
 
 import json
 import threading
@@ -20,14 +20,15 @@ from foveate.core.members import Member
 from foveate.core.model import DenseModel, Picture
 from foveate.core.scanpath import Scanpath
 from foveate.core.space import Whitening
-from foveate.imaging.members import member_showing, picture_of
+from foveate.imaging.members import content_of, member_showing, picture_of
 from foveate.imaging.pictures import Photo
-from foveate.models.encoding import encode
+from foveate.models.encoding import encode, encode_look
 from foveate.models.surveying import VERSION, no_proposals, patches, proposals
 from foveate.store.database import UnwritableIndexError
 from foveate.store.groups import Groups
 from foveate.store.layer import Layer
 from foveate.store.packing import as_stored
+from foveate.store.segments import KEY
 from foveate.store.stages import Stages
 
 Surveyor = Callable[[Photo, Sequence[Box]], list[Survey]]
@@ -39,7 +40,8 @@ class Surveys:
     def __init__(self, stages: Stages) -> None:
         self._indexed, self._model = stages.first.layer, cast(DenseModel, stages.first.model)
         settings = {"proposals": getattr(self._model, "precision", "int8"), "patches": self._indexed.identity}
-        self._proposals, self._patches = (
+        settings["looks"] = stages.last.layer.identity
+        self._proposals, self._patches, self._looks = (
             Layer(self._indexed.catalogue, json.dumps({"name": name, "version": VERSION, "settings": own}), origin=name)
             for name, own in settings.items()
         )
@@ -52,6 +54,13 @@ class Surveys:
         members = dict.fromkeys(member_showing(photo, place) for place in places or [Box(0, 0, *photo.size)])
         with quiet_blas:
             return [self._survey(photo, member, groups, whitening) for member in members]
+
+    def close_up(self, groups: Groups, photo: Photo, member: Member, tokens: Scanpath, row: int) -> Scanpath:
+        """A token's region, encoded afresh. It does not depend on the query."""
+        # A file that has been edited since must not be remembered under its old key.
+        known = member.time is not None or member in content_of(photo).members
+        key = member.key + row.to_bytes(4) if known else None
+        return self._kept(self._looks, key, partial(encode_look, groups.model, picture_of(photo, member), tokens, row))
 
     def width(self) -> int:
         """Of a patch's vector."""
@@ -89,7 +98,7 @@ class Surveys:
             if (path := self._remembered.get((layer.identity, key))) is not None:
                 return path
         path = as_stored(make())
-        if layer in (self._proposals, self._patches) and self._indexed.has(key):
+        if layer in (self._proposals, self._patches, self._looks) and self._indexed.has(key[: KEY.itemsize]):
             with suppress(UnwritableIndexError):
                 layer.keep(key, path)
                 return path

@@ -34,6 +34,11 @@ class Clock:
     def now_ms(self) -> int:
         return self.tick * TICK_MS
 
+    @property
+    def idle(self) -> bool:
+        """No agent waits for a later tick."""
+        return not self._ticks
+
     def spawn(self, life: Coroutine[Any, Any, None]) -> None:
         self._running += 1
         task = self._loop.create_task(life)
@@ -64,10 +69,11 @@ class Clock:
         return True
 
     async def stop(self) -> None:
-        """End every agent that still lives."""
+        """End every agent that still lives. Others may then be spawned."""
         alive = [task for task in self._tasks if task.cancel()]
         if alive:
             await asyncio.wait(alive)
+        self._parked, self._ticks, self._tasks, self._running = {}, [], [], 0
 
     async def _settle(self) -> None:
         if self._running and not self._failure:

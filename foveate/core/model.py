@@ -28,6 +28,7 @@ class Model(Protocol):
     Optional members:
     - `focus(picture, box, whole)`: the scanpath of the thing in a box, given that of the whole picture.
       Without it, the box is cropped, and the crop's first token stands for the thing.
+    - `look(picture, box)`: one token for a region, encoded afresh. With it, closer looks can raise scores.
     - `terms`: named similarity terms, beside the `cosine` of its vectors that every model has.
     - `grid(pixels)` and `patch`: see `DenseModel`.
     - `saliency(pixels)`: for pixels as `grid` takes them, a map of where the eye is drawn. By default Itti's.

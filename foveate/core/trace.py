@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
-Kind = Literal["query", "expand", "wake", "emit", "delay", "decide", "fixate", "find"]
+Kind = Literal["query", "expand", "wake", "emit", "delay", "decide", "look", "fixate", "find"]
 
 
 class Event(NamedTuple):
@@ -14,8 +14,9 @@ class Event(NamedTuple):
     | expand | row of the token that the agent lends the query | its cosine with the query | its extent |
     | wake | | | |
     | emit | row in the agent's scanpath | its best cosine with the query | its extent |
-    | delay | the next token, which is held back | the delay in ms | |
-    | decide | | the final score | |
+    | delay | the next token; none for a look | the delay in ms | |
+    | decide | | the score from its stored tokens | |
+    | look | row of the token whose region was encoded afresh, if any was | its likeness | the region |
     | fixate | number of the fixation | the best score at the fovea | its aim |
     | find | number of the fixation | its score | the find |
     """

@@ -96,8 +96,7 @@ class Dinov2:
         frame = box.grown(FOCUS_CONTEXT).clipped(picture.size)
         grid = self.grid(picture.view(grid_size(frame[2:], FOCUS_PATCHES, PATCH), frame))
         close_up = unit(np.tensordot(figure_weights(grid, coverage(grid.shape, frame, box)), grid, 2))
-        descriptors = compact(from_afar(whole, box) + close_up)[None]
-        return Scanpath(picture.size, fire_times([DRIVE]), np.array([box.centre]), np.array([box]), descriptors)
+        return lone_token(picture, box, compact(from_afar(whole, box) + close_up))
 
     def vectors(self, descriptors: Array) -> Array:
         return unit(descriptors)
@@ -110,6 +109,10 @@ class Dinov2:
 
     def _network(self) -> Dinov2Network:
         return dinov2_network(self.network, self.weights, self.precision, self.device)
+
+
+def lone_token(picture: Picture, box: Box, descriptor: Array) -> Scanpath:
+    return Scanpath(picture.size, fire_times([DRIVE]), np.array([box.centre]), np.array([box]), descriptor[None])
 
 
 def _as_saliency(attention: Array) -> Array:

@@ -1,5 +1,6 @@
 """The default model: DINOv2 chooses where to look, and SigLIP says what is there, in the space of words."""
 
+import math
 from dataclasses import fields, replace
 from typing import ClassVar
 
@@ -13,7 +14,7 @@ from foveate.core.parameters import parameters
 from foveate.core.scanpath import Scanpath
 from foveate.core.space import Space
 from foveate.imaging.grids import coverage, resampled_shares
-from foveate.models.dinov2 import WIDTHS, Dinov2, compact, from_afar
+from foveate.models.dinov2 import WIDTHS, Dinov2, compact, from_afar, lone_token
 from foveate.models.networks.siglip_network import GRID, SIDE, SiglipNetwork, siglip_network
 from foveate.models.spaces import shipped_space
 
@@ -21,6 +22,7 @@ WIDTH = 768
 # Box queries do best with the head's learned attention, and words with none of it.
 HEED = 0.5
 FOCUS_CONTEXT = 1.5
+LOOK_CONTEXT, LOOK_MARGIN = 1.6, 1.15
 WEIGHT_IN_A_FOA = 1.2
 """SigLIP's, against 1 for DINOv2."""
 
@@ -56,11 +58,21 @@ class Dinov2Siglip(Dinov2):
 
     def focus(self, picture: Picture, box: Box, whole: Scanpath) -> Scanpath:
         located, described = np.hsplit(whole.descriptors, [WIDTHS[self.network]])
-        frame = box.grown(FOCUS_CONTEXT).clipped(picture.size)
-        shares = coverage(GRID, frame, box)[None] ** 2
-        close_up = self._siglip().regions(picture.view((SIDE, SIDE), frame), shares, np.array([HEED]))
+        close_up = self._region(picture, box, box.grown(FOCUS_CONTEXT).clipped(picture.size))
         thing = super().focus(picture, box, replace(whole, descriptors=located))
         return thing.extended(compact(from_afar(replace(whole, descriptors=described), box) + close_up))
+
+    def look(self, picture: Picture, box: Box) -> Scanpath:
+        """One token for a region that now fills SigLIP's view. DINOv2 would add nothing, so its part is 0."""
+        side = math.sqrt(box.area) * LOOK_CONTEXT
+        frame = Box.around(*box.centre, max(side, LOOK_MARGIN * box.w), max(side, LOOK_MARGIN * box.h))
+        frame = frame.shifted_inside(picture.size).clipped(picture.size)
+        described = compact(self._region(picture, box, frame)[0])
+        return lone_token(picture, box, np.pad(described, (WIDTHS[self.network], 0)))
+
+    def _region(self, picture: Picture, box: Box, frame: Box) -> Array:
+        shares = coverage(GRID, frame, box)[None] ** 2
+        return self._siglip().regions(picture.view((SIDE, SIDE), frame), shares, np.array([HEED]))
 
     def vectors(self, descriptors: Array) -> Array:
         vectors = descriptors.astype(np.float32)

@@ -13,6 +13,7 @@ from foveate.core.model import Model, Picture
 from foveate.core.scanpath import Scanpath
 from foveate.imaging.members import picture_of
 from foveate.imaging.pictures import Crop, Photo
+from foveate.imaging.regions import regions_of
 from foveate.imaging.unreadable import UnreadableImageError
 
 
@@ -27,6 +28,15 @@ def encode_box(model: Model, picture: Picture, box: Box, whole: Callable[[], Sca
         return replace(encode(model, Crop(picture, box)), has_gist=False)
     with blamed_on(model, "focus", ModelError):
         return _checked(model, model.focus(picture, box, whole()))
+
+
+def encode_look(model: Any, picture: Picture, tokens: Scanpath, row: int) -> Scanpath:
+    """A closer look at a token's region, or at the largest piece of one that is scattered."""
+    region = tokens.box(row)
+    if tokens.regions is not None and (own := tokens.regions == row).any():
+        region = regions_of(own, own, Box(0, 0, *tokens.size), corners=True)[0].box.clipped(tokens.size)
+    with quiet_blas, blamed_on(model, "look", ModelError):
+        return _checked(model, model.look(picture, region))
 
 
 class Job(NamedTuple):

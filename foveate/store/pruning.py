@@ -8,8 +8,9 @@ from foveate.store.database import Database
 
 _UNUSED = """
 layer IN (SELECT id FROM layers WHERE identity IN (SELECT value FROM json_each(:stale)))
-OR NOT EXISTS (SELECT 1 FROM members m JOIN files USING (digest) WHERE m.key = encodings.member)
+OR NOT EXISTS (SELECT 1 FROM members m JOIN files USING (digest) WHERE m.key = substr(encodings.member, 1, 32))
 """
+"""A closer look is filed under its member's key and its token's row."""
 
 
 def superseded(database: Database) -> list[str]:

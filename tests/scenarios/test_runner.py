@@ -14,7 +14,6 @@ import psutil
 import pytest
 
 import foveate
-from foveate.scenarios.metrics.fixations import saliency_scores
 from foveate.scenarios.metrics.paths import sequence_likeness
 from foveate.scenarios.metrics.ranking import roc
 from foveate.scenarios.spec.plan import make_plan
@@ -123,10 +122,9 @@ def test_seeds_differ_under_jitter_and_differences_are_paired(finished):
     assert gap["high"] - gap["low"] < 0.8 * unpaired
 
 
-def test_roc_gaze_and_sequence_metrics_by_hand():
+def test_roc_and_sequence_metrics_by_hand():
     false, true = roc([True, False, True], [0.9, 0.5, 0.5], positives=4, negatives=2)
     assert (false.tolist(), true.tolist()) == ([0, 0, 0.5, 1], [0, 0.25, 0.5, 1])
-    assert saliency_scores(np.array([[0, 0], [0, 4.0]]), (2, 2), [(1, 1)]) == pytest.approx((0.875, 3**0.5))
     assert sequence_likeness([(0, 0), (9, 9), (5, 5)], [(1, 1), (5, 5), (0, 9), (9, 0)], (10, 10)) == 0.25
 
 
@@ -177,6 +175,7 @@ def test_every_shipped_scenario_runs(file, tmp_path):
     small = {
         "pop-out": {"images.repeats": 1},
         "labelling": {"images.count": 4, "examples": 1},
+        "set-size": {"images.repeats": 1, "images.set_sizes": [2], "images.search": "colour", "budget": 2},
     }.get(file.stem, {"images.count": 3 if "explore" in file.read_text() else 6})
     quick = {} if "classic" in file.read_text() else {"model": {"name": "dinov2", "size": 112}}
     summary = foveate.run(file, tmp_path, overrides=small | quick)

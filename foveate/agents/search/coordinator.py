@@ -11,6 +11,8 @@ import numpy as np
 
 from foveate.agents.search.emission import Emission
 from foveate.agents.search.image_agent import ImageAgent, load_agents
+from foveate.agents.search.looks import Eye, Turns
+from foveate.agents.search.policies.looking import Looking
 from foveate.agents.search.query import Query
 from foveate.agents.search.search import Limits, Search
 from foveate.agents.search.tokens import Tokens, TokenTable
@@ -30,7 +32,11 @@ TARGET_SHARE = 0.7
 
 @runtime_checkable
 class Coordinator(Protocol):
-    """Each search works on a shallow copy, so `start` may keep state on `self`. Both methods may be `async`."""
+    """Each search works on a shallow copy, so `start` may keep state on `self`. Its methods may be `async`.
+
+    It may also have `plan_looks(search, agents)` and `hear_looks(search, looks)`. Without them, the best agents look
+    first, and only a verified find changes a score.
+    """
 
     def start(self, search: Search) -> Awaitable[None] | None:
         """Wake the first agents."""
@@ -73,6 +79,14 @@ class CoordinatorAgent:
         self._inbox: list[Tokens] = []
         self._delayed: dict[int, int] = {}
         self._emitted = 0
+        self._turns: Turns | None = None
+        self._lookers: dict[int, ImageAgent] = {}
+        self._last_tick = math.inf if limits.deadline_ms is None else limits.deadline_ms / TICK_MS
+
+    @property
+    def out_of_time(self) -> bool:
+        """The deadline came before the last look."""
+        return bool(self._turns and self._turns.cut_short)
 
     @property
     def truncated(self) -> bool:
@@ -84,15 +98,13 @@ class CoordinatorAgent:
 
     async def run(self) -> AsyncGenerator[None, None]:
         """Yield after each tick in which tokens were heard."""
-        search, deadline_ms = self._search, self._limits.deadline_ms
+        search = self._search
         try:
             if search.size and len(search.query):
                 fired = zip(search.query.rows.tolist(), search.query.fire_ms.tolist(), strict=True)
                 self.trace += [Event(0, "query", "", row, round(time, 4)) for row, time in fired if self._traced]
                 await ask(self._policy, "start", search)
-            while self._speaking and await self.clock.advance(
-                math.inf if deadline_ms is None else deadline_ms / TICK_MS
-            ):
+            while self._speaking and await self.clock.advance(self._last_tick):
                 if self._inbox:
                     await self._deliver()
                     yield
@@ -100,12 +112,33 @@ class CoordinatorAgent:
         finally:
             await self.clock.stop()
 
+    async def look_closer(self, eye: Eye, agents: Sequence[ImageAgent]) -> AsyncGenerator[list[ImageAgent], None]:
+        """Once their stored tokens are heard, these agents go on to closer looks. Yield those whose looks are heard."""
+        policy = self._policy if hasattr(self._policy, "plan_looks") else Looking(trust=0)
+        self._turns = turns = Turns(eye, self.clock, self._query, self._note, self.trace)
+        self._lookers, first = {agent.number: agent for agent in agents}, len(self.trace)
+        try:
+            for agent in agents:
+                turns.invite(agent)
+            await ask(policy, "plan_looks", self._search, np.array(list(self._lookers)))
+            turns.close_ups = self._search.close_ups and self._search.can_look_closer
+            async with aclosing(turns.run(self._last_tick)) as ticks:
+                async for looks in ticks:
+                    await ask(policy, "hear_looks", self._search, looks)
+                    self._check_scores(looks.agents)
+                    yield [self._lookers[number] for number in looks.agents.tolist()]
+        finally:
+            await self.clock.stop()
+        self.trace[first:] = sorted(self.trace[first:], key=lambda event: event.time_ms)
+
     async def hear_out(self) -> None:
         async with aclosing(self.run()) as ticks:
             async for _ in ticks:
                 pass
 
     def wake(self, numbers: Sequence[int]) -> None:
+        if self._turns and numbers:
+            raise PolicyError("search.wake cannot be called once the looks have begun")
         for agent in self._load([number for number in dict.fromkeys(numbers) if number not in self._awake]):
             self._awake[agent.number] = agent
             self._search.remaining[agent.number] = len(agent.tokens)
@@ -116,18 +149,32 @@ class CoordinatorAgent:
 
     def delay(self, number: int, ms: float) -> None:
         agent = self._awake_agent(number, "delay")
-        if ms and not agent.silenced and len(unsent := agent.unsent):
+        if ms and self._turns and self._turns.expects(agent):
+            agent.delay(ms)
+            self._delayed.setdefault(number, 1)
+            self._note("delay", agent, None, ms)
+        elif ms and not agent.silenced and len(unsent := agent.unsent):
             agent.delay(ms)
             self._delayed.setdefault(number, len(unsent))
             self._note("delay", agent, int(unsent.rows[0]), ms)
 
     def decide(self, number: int, similar: bool | None = None, after: int | None = None) -> None:
         agent = self._awake_agent(number, "decide")
-        if not agent.silenced:
+        if self._turns:
+            self._turns.dismiss(agent)
+        elif not agent.silenced:
             agent.silenced, agent.similar, agent.after = True, similar, after
             self._search.remaining[number] = 0
             self._speaking.discard(number)
             self._note("decide", agent, None, float(self._search.scores[number]))
+
+    def spare(self, number: int) -> None:
+        self._turns_for(number, "spare").spared.add(number)
+
+    def look_again(self, number: int) -> None:
+        turns = self._turns_for(number, "look_again")
+        turns.spared.discard(number)
+        turns.invite(self._lookers[number])
 
     def expand(self, numbers: Sequence[int]) -> None:
         """Each agent lends the query the FOA that is most like it, from among those that it would emit."""
@@ -145,9 +192,7 @@ class CoordinatorAgent:
     def leaders(self, count: int | None) -> list[ImageAgent]:
         """The best of the agents that have emitted something."""
         numbers = np.flatnonzero(self._spoke)
-        scores = self._search.scores[numbers]
-        if not np.isfinite(scores).all():
-            raise PolicyError(f"{name_of(self._policy)} gave a score that is NaN or infinite")
+        scores = self._check_scores(numbers)
         return [self._awake[number] for number in numbers[np.argsort(-scores, kind="stable")[:count]].tolist()]
 
     def score(self, agent: ImageAgent) -> float:
@@ -181,7 +226,8 @@ class CoordinatorAgent:
 
     def stats(self) -> Stats:
         delayed = sum(self._delayed.values())
-        return Stats(len(self._awake), self._emitted, delayed, self._search.compared, self.clock.now_ms)
+        looks = self._turns.spent if self._turns else 0
+        return Stats(len(self._awake), self._emitted, delayed, self._search.compared, self.clock.now_ms, looks=looks)
 
     async def _deliver(self) -> None:
         search, volley = self._search, Tokens.joined(self._inbox)
@@ -206,6 +252,17 @@ class CoordinatorAgent:
                 sources = self._population.layer.catalogue.sources([agent.key for agent in agents])
                 self._names |= {key: source.name for key, source in sources.items()}
         return [self._loaded[number] for number in numbers]
+
+    def _check_scores(self, numbers: Array) -> Array:
+        scores: Array = self._search.scores[numbers]
+        if not np.isfinite(scores).all():
+            raise PolicyError(f"{name_of(self._policy)} gave a score that is NaN or infinite")
+        return scores
+
+    def _turns_for(self, number: int, act: str) -> Turns:
+        if not self._turns or number not in self._lookers:
+            raise PolicyError(f"search.{act} is for the agents that `plan_looks` is given, and {number} is not one")
+        return self._turns
 
     def _awake_agent(self, number: int, act: str) -> ImageAgent:
         if number not in self._awake:

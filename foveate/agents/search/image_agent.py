@@ -42,6 +42,17 @@ class ImageAgent:
     def delay(self, ms: float) -> None:
         self._lag += tick_at(ms)
 
+    def ask_to_look(self, clock: Clock, ask: "Callable[[ImageAgent], None]") -> None:
+        """At the next tick, plus whatever delay it is given from now on."""
+
+        async def wait() -> None:
+            while clock.tick < self._lag:
+                await clock.until(self._lag, self.number)
+            ask(self)
+
+        self._lag = clock.tick + 1
+        clock.spawn(wait())
+
     async def _live(self, clock: Clock, emit: Callable[[Tokens], None]) -> None:
         while self._sent < len(self._ticks) and not self.silenced:
             await clock.until(self._ticks[self._sent] + self._lag, self.number)

@@ -14,7 +14,13 @@ from foveate.core.errors import PolicyError, unknown
 from foveate.core.model import Model, space_of, terms_of
 from foveate.core.scanpath import Scanpath
 from foveate.core.space import Whitening
-from foveate.core.words import PICTURE_SHARE, WORDS_IN_A_FOA, likeness_with_words, word_evidence
+from foveate.core.words import (
+    PICTURE_SHARE,
+    WORDS_IN_A_FOA,
+    close_likeness_with_words,
+    likeness_with_words,
+    word_evidence,
+)
 from foveate.store.population import Population
 
 QUERY_AGENT = -1
@@ -23,6 +29,8 @@ UNLIKE = 0.15
 """A cosine this low is what any two tokens have, so such a token does not pull the query."""
 # With words, a gist's likeness is a straight line, chosen to give scores like those of a box.
 WORDS_IN_A_GIST, GIST_BASE = 3.3, 0.2
+CLOSE_BASE = 0.1
+"""About how far a closer look's cosine lies below the score of an image that truly shows the thing."""
 WORDS_FALL_OFF = 0.025
 """A token that is this much less like the words than the best one pulls 1/e as hard."""
 FAINT_WORDS, CLEAR_WORDS = 0.03, 0.07
@@ -116,6 +124,16 @@ class Query:
     def target_cosines(self, tokens: Tokens, marked: bool = True) -> Array:
         return self.cosines(tokens, marked)[:, self.tokens.rows.argmin()]
 
+    def close_likeness(self, descriptor: Array) -> float:
+        """Of a region that was encoded afresh, on the scale of the scores. Only the shared part counts, if any."""
+        raw, space = self._model.vectors(descriptor[None])[0], space_of(self._model)
+        part = slice(-space.shared if space else 0, None)
+        sides = unit(np.vstack([self.target.column("vectors"), self.against])[:, part])
+        by_look, *against = (sides @ unit(self.whitening.project(raw)[part])).tolist()
+        likeness = by_look + CLOSE_BASE if self.words is None else close_likeness_with_words(by_look, raw @ self.words)
+        likeness -= max(max(against) + CLOSE_BASE - likeness, 0) if against else 0
+        return float(np.clip(likeness, 0, 1))
+
     def placing(self, tokens: Tokens) -> Array:
         """How much each token is the thing itself, for drawing its box.
 
@@ -134,6 +152,10 @@ class Query:
         if not self.against.size:
             return 0
         return float(self.target_cosines(tokens, False).max(initial=0) - self.target_cosines(tokens).max(initial=0))
+
+    @property
+    def can_look_closer(self) -> bool:
+        return self.boxed and hasattr(self._model, "look")
 
     @property
     def has_context(self) -> bool:

@@ -25,6 +25,7 @@ class Limits:
     deadline_ms: float | None = None
     seed: int = 0
     least: int = 0
+    looks: int = 0
 
 
 class Acts(Protocol):
@@ -34,6 +35,8 @@ class Acts(Protocol):
     def delay(self, number: int, ms: float) -> None: ...
     def decide(self, number: int, similar: bool | None, after: int | None) -> None: ...
     def expand(self, numbers: Sequence[int]) -> None: ...
+    def spare(self, number: int) -> None: ...
+    def look_again(self, number: int) -> None: ...
 
 
 class Search:
@@ -65,7 +68,13 @@ class Search:
         """How many hits are wanted. None means all above `min_score`."""
         self.min_score = limits.min_score
         self.least = limits.least
-        """So many hits are wanted whatever their scores, because explorers may yet raise them."""
+        """So many hits are wanted whatever their scores, because looks may yet raise them."""
+        self.looks = limits.looks
+        """The budget of closer looks."""
+        self.can_look_closer = query.can_look_closer
+        """Whether the model can encode a region afresh for this query. If not, a look is an explorer's alone."""
+        self.close_ups = False
+        """Set this in `plan_looks` to have it do so."""
         self.rng = np.random.default_rng(limits.seed)
         self.size = len(population)
         self.scores: Array = np.zeros(self.size)
@@ -140,6 +149,16 @@ class Search:
         verdicts, counts = (np.broadcast_to(np.array(given), len(numbers)).tolist() for given in (similar, after))
         for number, verdict, count in zip(numbers, verdicts, counts, strict=True):
             self._coordinator.decide(number, verdict, count)
+
+    def spare(self, agents: ArrayLike) -> None:
+        """These agents' explorers only verify and box them, which costs none of the budget of looks."""
+        for number in self._numbers(agents):
+            self._coordinator.spare(number)
+
+    def look_again(self, agents: ArrayLike) -> None:
+        """These agents ask for another look, at their next best region."""
+        for number in self._numbers(agents):
+            self._coordinator.look_again(number)
 
     def compare(self, tokens: Tokens, term: str = "cosine") -> Array:
         """(len(tokens), len(query)) similarities in [0, 1]. A gist and a FOA always give 0."""

@@ -71,9 +71,14 @@ class Hearing:
         woken = {number for each in (coordinator, *beside) for number in each.awake}
         emitted = sum(each.stats().tokens_emitted for each in (coordinator, *beside))
         stats = replace(coordinator.stats(), agents_woken=len(woken), tokens_emitted=emitted)
+        self.coordinator, self._traced = coordinator, len(coordinator.trace)
         trace = [event for event in coordinator.trace if event.kind == "query"] + self._expansion
         trace += [e for each in (coordinator, *beside) for e in each.trace if e.kind not in ("query", "expand")]
         self.result = SearchResult(_flat(self.candidates), stats, coordinator.truncated, [], trace, history, least)
+
+    def later_events(self) -> list[Event]:
+        """Those since the stored tokens were heard out."""
+        return self.coordinator.trace[self._traced :]
 
     async def _list(self, query: Query, first: CoordinatorAgent, limits: Limits) -> tuple[list[CoordinatorAgent], int]:
         """A moment lasts while the frames beside its best one match too, so further coordinators wake those.
@@ -99,7 +104,9 @@ class Hearing:
         if floor is None and options["top"] is None:
             floor = lowest_cut_off(query, self._model)
         top = options["top"] and max(options["top"], depth) + self._spare
-        return Limits(top, floor, options["deadline_ms"], options["seed"], depth and depth + self._spare)
+        return Limits(
+            top, floor, options["deadline_ms"], options["seed"], depth and depth + self._spare, options["refine"]
+        )
 
 
 def _flat(candidates: list[Copies]) -> list[Hit]:

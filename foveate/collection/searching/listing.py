@@ -35,14 +35,14 @@ class Listing:
         self._beside: dict[bytes, Standing | None] = {}
         """Frames that were heard for lying beside a hit. None for one that gave no token."""
         self._unheard: list[bytes] = []
-        self._keys: dict[tuple[Path, float | None], bytes] = {}
+        self._agents: dict[tuple[Path, float | None], ImageAgent] = {}
         self._sources: dict[bytes, Source | None] = {}
         self._files: dict[bytes, list[Path]] = {}
         self._own: set[Path] = set()
         self._given: dict[Path, list[Box]] = {}
 
     def candidates(self, coordinator: CoordinatorAgent, limits: Limits) -> tuple[list[Copies], int]:
-        """Best first: what may be listed, and what explorers may yet raise into the list.
+        """Best first: what may be listed, and what looks may yet raise into the list.
 
         Also how many more of the agents were tiles or frames of a hit that is listed already.
         """
@@ -72,11 +72,20 @@ class Listing:
     def add_frames(self, keys: Sequence[bytes], standings: Sequence[Standing]) -> None:
         self._beside |= dict.fromkeys(keys) | {standing.agent.key: standing for standing in standings}
 
+    def agent_of(self, hit: Hit) -> ImageAgent:
+        """That of its best tile or frame."""
+        return self._agents[hit.path, hit.time]
+
+    def member_of(self, agent: ImageAgent) -> Member:
+        source = self._sources[agent.key]
+        assert source
+        return source.member
+
     def picture(self, hit: Hit) -> Photo:
         """A frame is given its member's key, under which the index knows it."""
         photo = open_picture(picture_of_hit(hit))
         if hit.time is not None:
-            photo.digest = self._keys[hit.path, hit.time]
+            photo.digest = self.agent_of(hit).key
         return photo
 
     def others(self, coordinator: CoordinatorAgent) -> tuple[list[float], float]:
@@ -114,7 +123,7 @@ class Listing:
         for frame, span, unheard in moments_of(frames, {key: each.score if each else 0 for key, each in heard.items()}):
             if frame.key in leading and not _holds(self._examples.rejected_frames, files, span):
                 self._unheard += unheard
-                self._keys |= {(file, frame.time): frame.key for file in files}
+                self._agents |= {(file, frame.time): leading[frame.key].agent for file in files}
                 best, example = leading[frame.key], _holds(self._examples.marked_frames, files, span)
                 hit = replace(
                     _hit(files[0], best, best.agent.path.size, best.boxes, example), time=frame.time, span=span
@@ -132,6 +141,7 @@ class Listing:
                 boxes += [box for box in placed if not any(box.shared_area(other) > box.area / 2 for other in boxes)]
         size = self._catalogue.whole_size(source.digest) if source.member.box else best.agent.path.size
         files, given = self._files[best.agent.key], self._examples.marked.get(source.digest)
+        self._agents |= {(file, None): best.agent for file in files}
         self._own.update(files if source.digest in self._examples.own else [])
         self._given |= dict.fromkeys(files, given) if given else {}
         return [_hit(file, best, size, boxes, given is not None) for file in files]

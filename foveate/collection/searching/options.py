@@ -31,7 +31,7 @@ class SearchOptions(TypedDict, total=False):
     """Only what was taken from `after` on, and earlier than `before`."""
     videos: Annotated[bool, Field(default=True)]
     refine: Annotated[Whole, Field(default=0)]
-    """Send explorers into this many of the first hits."""
+    """The budget of closer looks."""
     coordinator: Annotated[Spec, SkipValidation, Field(default=DEFAULTS["coordinator"])]
     emission: Annotated[Spec, SkipValidation, Field(default=DEFAULTS["emission"])]
     explorer: Annotated[Spec, SkipValidation, Field(default=DEFAULTS["explorer"])]

@@ -1,149 +1,179 @@
-"""Sending explorers into a search's first hits."""
+"""A search's closer looks: opening the hits' pictures for their agents, and bringing what is seen into the hits."""
 
 import asyncio
 import math
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
 
 from foveate.agents.explore.explorer import ExplorerAgent, ExplorerSetup
 from foveate.agents.explore.finds import Find
+from foveate.agents.search.coordinator import CoordinatorAgent
+from foveate.agents.search.image_agent import ImageAgent
+from foveate.agents.search.looks import LOOK_MS, Sight
+from foveate.collection.blocking import off_loop
 from foveate.collection.searching.listing import Copies, Listing
 from foveate.collection.searching.options import SearchOptions
 from foveate.core.boxes import Box
 from foveate.core.clock import TICK_MS, Clock
+from foveate.core.members import Member
 from foveate.core.model import Model, offers
 from foveate.core.results import Hit, SearchResult, Skipped
+from foveate.core.scanpath import Scanpath
 from foveate.core.trace import Event
+from foveate.imaging.pictures import Photo
 from foveate.imaging.unreadable import UnreadableImageError
 from foveate.plugins.registry import Spec, explorer_and_recogniser, needs_of
 
 _Place = tuple[Path, float | None]
+CloseUp = Callable[[Photo, Member, Scanpath, int], Sight]
+"""From a member's picture and tokens, and one token's row, to how that region looks from close by."""
 USUAL_DEPTH = 24
 MOST_DEPTH = 1000
-"""Refining goes on by itself to this depth at most."""
-# So many explorers are out at once, each holding a decoded photo. It is fixed so that the trace is too.
-EXPLORERS_AT_ONCE = 12
+"""The budget grows by itself to this at most."""
 
 
 def usual_depth(model: Model, explorer: Spec, recogniser: Spec = None) -> int:
-    """How many hits to refine for a person who is waiting: about two seconds' worth on two cores."""
+    """How many looks to take for a person who is waiting: a few seconds' worth on two cores."""
     plugins = explorer_and_recogniser(explorer, recogniser, "instances")
     return USUAL_DEPTH if all(set(needs_of(plugin)) <= offers(model) for plugin in plugins) else 0
 
 
 class Refinement:
-    """Explores the first `refine` hits, on a clock that starts when the coordinator's stops.
+    """The agents' eye. While looks verify hits and the list has room for more, their budget grows.
 
-    While it verifies hits and the list has room for more, it goes on: by `refine` past the last, and further the
-    deeper that one lay.
+    If it outgrows the agents that are awake, more are heard, and the looks so far are told again from memory.
     """
 
-    def __init__(self, folder: Path, options: SearchOptions, listing: Listing, workers: int) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        options: SearchOptions,
+        listing: Listing,
+        setup: ExplorerSetup,
+        close_up: CloseUp,
+        workers: int,
+    ) -> None:
         self._folder, self._options, self._listing = folder, options, listing
-        self._turns = asyncio.Semaphore(workers)
-        self._trace: list[Event] | None = [] if options["trace"] else None
-        self._finds: dict[_Place, list[Find] | None] = {}
-        """None for a file that could not be opened."""
-        self._skipped: list[Skipped] = []
-        self._fixations = self._tick = 0
-        self._depth = options["refine"]
-        self._wanted: int | None = 2 * self._depth
-        self._cut_short = False
-        self._listed: set[_Place] = set()
+        self._setup, self._close_up, self._cores = setup, close_up, asyncio.Semaphore(workers)
+        self._sights: dict[tuple[bytes, int | None], Sight] = {}
+        self._explored: dict[bytes, tuple[dict[_Place, list[Find]], int]] = {}
+        """Each agent's finds in its files, and its explorer's fixations."""
+        self._delivered: dict[bytes, int] = {}
+        self._finds: dict[_Place, list[Find]] = {}
+        self._scores: dict[_Place, float] = {}
+        self._skipped: set[Skipped] = set()
+        self.wanted: int | None = 2 * options["refine"]
+        """How many hits the next `run` must be given, whatever their scores. None when it is done."""
         self.begun = False
 
-    def depth_to_hear(self) -> int | None:
-        """How many hits the next `run` must be given, whatever their scores. None when it is done."""
-        return self._wanted
-
-    async def run(self, setup: ExplorerSetup, images: Sequence[Copies], start_ms: float) -> AsyncGenerator[None, None]:
-        """Yield at first, and whenever explorers have reported."""
-        refine, top, deadline_ms = self._options["refine"], self._options["top"], self._options["deadline_ms"]
-        self._listed = {_place(hit) for copies in images[:top] for hit in copies}
-        left_ms = math.inf if deadline_ms is None else deadline_ms - start_ms
-        most, more_exist, self._wanted = max(MOST_DEPTH, refine), len(images) >= (self._wanted or math.inf), None
-        while unseen := [copies for copies in images[: min(self._depth, most)] if _place(copies[0]) not in self._finds]:
-            if not self.begun:
-                self.begun = True
+    async def run(self, coordinator: CoordinatorAgent, candidates: Sequence[Copies]) -> AsyncGenerator[None, None]:
+        """Yield at first, and whenever looks have been heard."""
+        more_exist, self.wanted = len(candidates) >= (self.wanted or math.inf), None
+        if not (self._options["refine"] and candidates):
+            return
+        self._coordinator, self._budget, self._last_verified = coordinator, self._options["refine"], 0
+        self._copies = {self._listing.agent_of(copies[0]): copies for copies in candidates}
+        self._listed = set(list(self._copies)[: self._options["top"]])
+        self._last_listed = candidates[: self._options["top"]][-1][0].score
+        self._verified: set[ImageAgent] = set()
+        if not self.begun:
+            self.begun = True
+            yield
+        async with aclosing(coordinator.look_closer(self, list(self._copies))) as heard:
+            async for looks in heard:
+                for agent in looks:
+                    self._scores |= dict.fromkeys(map(_place, self._copies[agent]), coordinator.score(agent))
                 yield
-            async with aclosing(self._explore(setup, unseen, left_ms)) as reports:
-                async for _ in reports:
-                    yield
-            if any(_place(copies[0]) not in self._finds for copies in unseen):
-                self._cut_short = True
-                return
-            verified = [rank for rank, copies in enumerate(images, 1) if self._refined(copies[0]).verified]
+        short = coordinator.stats().looks < self._budget > self._options["refine"]
+        if short and more_exist and len(candidates) < MOST_DEPTH and not coordinator.out_of_time:
+            self.wanted = 2 * max(self._budget, len(candidates))
+
+    def budget(self) -> int:
+        refine, last = self._options["refine"], self._last_verified
+        if last and sum(len(self._copies[agent]) for agent in self._verified) < (self._options["top"] or math.inf):
+            self._budget = max(self._budget, last + refine + 2 * min(last, refine))
+        return min(self._budget, max(MOST_DEPTH, refine))
+
+    async def look(self, agent: ImageAgent, row: int | None, most_ms: float) -> Sight:
+        """Identical files share one look, through the first of them that opens."""
+        if (agent.key, row) not in self._sights:
+            sight = Sight()
+            for place, hit in enumerate(copies := self._copies[agent]):
+                try:
+                    sight = await self._look_inside(agent, copies[place:], row, most_ms)
+                    break
+                except UnreadableImageError as error:
+                    self._skipped.add(Skipped(hit.path, error.reason))
+            self._sights[agent.key, row] = sight
+        return self._sights[agent.key, row]
+
+    def heard(self, agent: ImageAgent, spent: int) -> None:
+        finds, self._delivered[agent.key] = self._explored.get(agent.key, ({}, 0))
+        self._finds |= finds
+        if any(each and each[0].verified for each in finds.values()):
+            self._verified.add(agent)
             # The query's own file is always verified, and says nothing of what lies deeper.
-            last = max((rank for rank in verified if not self._listing.is_own(images[rank - 1][0])), default=0)
-            if last and sum(len(images[rank - 1]) for rank in verified) < (top or math.inf):
-                self._depth = last + refine + 2 * min(last, refine)
-        if len(images) >= most:
-            self._cut_short = self._depth > most
-        elif self._depth > len(images) and more_exist:
-            self._wanted = 2 * self._depth
+            if not self._listing.is_own(self._copies[agent][0]):
+                self._last_verified = max(self._last_verified, spent)
 
     def applied(self, result: SearchResult) -> SearchResult:
         if not self.begun:
             return result
-        hits = sorted(map(self._refined, result.hits), key=lambda hit: -hit.score)
-        virtual_ms = result.stats.virtual_ms + self._tick * TICK_MS
-        stats = replace(result.stats, virtual_ms=virtual_ms, fixations=self._fixations)
-        truncated = result.truncated or self._cut_short
-        return replace(result, hits=hits, stats=stats, truncated=truncated, skipped=sorted(self._skipped))
+        hits, now = sorted(map(self._refined, result.hits), key=lambda hit: -hit.score), self._coordinator.stats()
+        stats = replace(
+            result.stats,
+            tokens_delayed=now.tokens_delayed,
+            virtual_ms=now.virtual_ms,
+            fixations=sum(self._delivered.values()),
+            looks=now.looks,
+        )
+        truncated = result.truncated or self._coordinator.out_of_time or self._budget > now.looks >= MOST_DEPTH
+        cut_off = self._cut_off(result, hits)
+        return replace(
+            result, hits=hits, stats=stats, truncated=truncated, skipped=sorted(self._skipped), cut_off=cut_off
+        )
 
-    def trace(self, start_ms: float) -> list[Event]:
-        return [event._replace(time_ms=event.time_ms + start_ms) for event in self._trace or []]
+    def _cut_off(self, heard: SearchResult, refined: Sequence[Hit]) -> float:
+        """Where the tokens bore out no match, the best of some unverified looks is none either."""
+        before, after = ([hit for hit in hits if not self._listing.is_own(hit)] for hits in (heard.hits, refined))
+        if self._options["min_score"] is not None or any(hit.score >= heard.cut_off for hit in before):
+            return heard.cut_off
+        return max([heard.cut_off, *(round(hit.score + 0.001, 3) for hit in after if not hit.verified)])
 
-    async def _explore(
-        self, setup: ExplorerSetup, images: Sequence[Copies], until_ms: float
-    ) -> AsyncGenerator[None, None]:
-        clock = Clock(self._tick)
+    async def _look_inside(self, agent: ImageAgent, copies: Copies, row: int | None, most_ms: float) -> Sight:
+        hit, sight = copies[0], Sight()
+        async with self._cores:
+            photo = await asyncio.to_thread(self._listing.picture, hit)
+            if photo.size != hit.size:
+                raise UnreadableImageError(str(hit.path), "it has changed since it was indexed")
+            if row is not None:
+                sight = await off_loop(1, self._close_up, photo, self._listing.member_of(agent), agent.path, row)
+        if agent.key in self._explored:
+            return sight
+        name = hit.path.relative_to(self._folder).as_posix() + ("" if hit.time is None else f"#t={hit.time:g}")
+        # A look that shows more than the last listed hit's tokens did may bring this one into the list.
+        listed = agent in self._listed or sight.likeness > self._last_listed
+        explorer = ExplorerAgent(self._setup, photo, name, hit.boxes or [Box(0, 0, *hit.size)], listed)
+        clock, events = Clock(), list[Event]()
+        clock.spawn(explorer.live(clock, 0, events if self._options["trace"] else None, self._cores))
         try:
-            for start in range(0, len(images), EXPLORERS_AT_ONCE):
-                for key, copies in enumerate(out := images[start : start + EXPLORERS_AT_ONCE]):
-                    clock.spawn(self._confirm(setup, copies, clock, key))
-                told = len(self._finds)
-                while await clock.advance(until_ms / TICK_MS):
-                    self._tick = clock.tick
-                    if len(self._finds) > told:
-                        told = len(self._finds)
-                        yield
-                if any(_place(copies[0]) not in self._finds for copies in out):
-                    return
+            while await clock.advance(most_ms / TICK_MS):
+                pass
+            ms = clock.now_ms if clock.idle else most_ms + LOOK_MS
         finally:
             await clock.stop()
-
-    async def _confirm(self, setup: ExplorerSetup, copies: Copies, clock: Clock, key: int) -> None:
-        """One explorer serves them all."""
-        finds = None
-        for hit in copies:
-            if finds is None:
-                try:
-                    finds = await self._look_inside(setup, hit, clock, key)
-                except UnreadableImageError as error:
-                    self._skipped.append(Skipped(hit.path, error.reason))
-            self._finds[_place(hit)] = finds
-
-    async def _look_inside(self, setup: ExplorerSetup, hit: Hit, clock: Clock, key: int) -> list[Find]:
-        async with self._turns:
-            photo = await asyncio.to_thread(self._listing.picture, hit)
-        if photo.size != hit.size:
-            raise UnreadableImageError(str(hit.path), "it has changed since it was indexed")
-        name = hit.path.relative_to(self._folder).as_posix() + ("" if hit.time is None else f"#t={hit.time:g}")
-        explorer = ExplorerAgent(setup, photo, name, hit.boxes or [Box(0, 0, *hit.size)], _place(hit) in self._listed)
-        await explorer.live(clock, key, self._trace, self._turns)
-        self._fixations += len(explorer.fixations)
-        return explorer.finds
+        self._explored[agent.key] = dict.fromkeys(map(_place, copies), explorer.finds), len(explorer.fixations)
+        verified = explorer.finds[0].score if explorer.finds and explorer.finds[0].verified else 0
+        return sight._replace(verified=verified, events=events, ms=ms)
 
     def _refined(self, hit: Hit) -> Hit:
         if (finds := self._finds.get(_place(hit))) is None:
             return hit
-        verified = bool(finds) and finds[0].verified
         boxes = hit.boxes and (tuple(find.box for find in finds if find.accepted) or hit.boxes)
-        score = max(finds[0].score, hit.score) if verified else hit.score
-        return replace(hit, score=score, boxes=boxes, refined=True, verified=verified)
+        verified = bool(finds) and finds[0].verified
+        return replace(hit, score=self._scores[_place(hit)], boxes=boxes, refined=True, verified=verified)
 
 
 def _place(hit: Hit) -> _Place:

@@ -1,4 +1,4 @@
-"""One search, step by step: build the query, hear the agents, refine, and list."""
+"""One search, step by step: build the query, hear the agents and their closer looks, and list."""
 
 import os
 import time
@@ -11,12 +11,13 @@ from typing import Any
 
 from foveate.agents.explore.explorer import ExplorerSetup
 from foveate.agents.explore.target import Sample, Target
+from foveate.agents.search.looks import Sight
 from foveate.agents.search.query import Query
 from foveate.collection.blocking import off_loop, with_quiet_blas
 from foveate.collection.searching.boxing import SearchBoxing
 from foveate.collection.searching.examples import Examples
 from foveate.collection.searching.filters import NothingChosenError, checked_date, checked_within
-from foveate.collection.searching.hearing import Hearing
+from foveate.collection.searching.hearing import HISTORY_DEPTH, Hearing
 from foveate.collection.searching.listing import Listing
 from foveate.collection.searching.options import SearchOptions
 from foveate.collection.searching.refining import Refinement
@@ -27,7 +28,7 @@ from foveate.core.errors import InputError
 from foveate.core.logs import log
 from foveate.core.model import offers
 from foveate.core.options import checked_options
-from foveate.core.results import SearchResult, Stats
+from foveate.core.results import Moment, SearchResult, Stats
 from foveate.core.words import checked_words
 from foveate.formats.notebook import ShownResult
 from foveate.formats.saving import write_trace
@@ -95,21 +96,22 @@ class SearchRun:
         query = Query(asked, population, self._model, self._emission, options["seed"])
         policies, chosen = (self._coordinator, self._emission), choice.agents if choice else None
         hearing = Hearing(population, chosen, self._model, policies, self._listing, options)
-        refinement = Refinement(self._folder, options, self._listing, self._threads or cores())
-        setup = self._explorers(query, groups)
-        # The agents are heard again, deeper, if refining wants more hits.
-        while (depth := refinement.depth_to_hear()) is not None:
+        close_up, setup = partial(self._close_up, query, groups), self._explorers(query, groups)
+        refinement = Refinement(self._folder, options, self._listing, setup, close_up, self._threads or cores())
+        while (depth := refinement.wanted) is not None:
             async with aclosing(hearing.run(query, depth, streaming and not refinement.begun)) as rankings:
                 async for so_far in rankings:
                     yield self._cut(so_far)
             heard = hearing.result
-            async with aclosing(refinement.run(setup, hearing.candidates, heard.stats.virtual_ms)) as reports:
-                async for _ in reports:
+            async with aclosing(refinement.run(hearing.coordinator, hearing.candidates)) as looks:
+                async for _ in looks:
+                    if options["history"]:
+                        heard.history.append(_moment(refinement.applied(heard)))
                     if streaming:
                         yield self._cut(replace(refinement.applied(heard), trace=[], history=[]))
         result = refinement.applied(heard)
         log.info("searched", ms=round(1000 * (time.perf_counter() - started)), **vars(result.stats))
-        yield self._finished(replace(result, trace=heard.trace + refinement.trace(heard.stats.virtual_ms)))
+        yield self._finished(replace(result, trace=heard.trace + hearing.later_events()))
 
     def _explorers(self, query: Query, groups: Groups) -> ExplorerSetup:
         samples = [Sample(shown.photo, shown.region) for shown in self._examples.like]
@@ -125,6 +127,10 @@ class SearchRun:
         seed = self._options["seed"]
         return ExplorerSetup(self._explorer, self._recogniser, self._model, target, seed=seed, threads=1, refining=True)
 
+    def _close_up(self, query: Query, groups: Groups, *region: Any) -> Sight:
+        seen = self._surveys.close_up(groups, *region)
+        return Sight(query.close_likeness(seen.descriptors[0]), seen.box(0))
+
     def _cut(self, result: SearchResult) -> SearchResult:
         """An example is a match whatever it scores, unless the user has set the threshold."""
         hits = result.hits
@@ -138,3 +144,8 @@ class SearchRun:
         if isinstance(file := self._options["trace"], str | os.PathLike):
             write_trace(result.trace, Path(file))
         return self._cut(result)
+
+
+def _moment(result: SearchResult) -> Moment:
+    paths = [hit.path for hit in result.hits[:HISTORY_DEPTH]]
+    return Moment(result.stats.virtual_ms, result.stats.tokens_emitted + result.stats.looks, paths)

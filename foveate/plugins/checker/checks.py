@@ -246,6 +246,11 @@ def takes_odd_scenes(subject: Subject) -> None:
 def refines_hits(subject: Subject) -> None:
     """Refines a search's hit, by box and by whole image."""
     limited = {"explorer": _WithFixationLimit(subject.plugin, REFINING_FIXATIONS)} if subject.kind == "explorer" else {}
+    limited = (
+        {"explorer": {"name": "random", "fixations": 1, "recognition": "energy"}}
+        if subject.kind == "coordinator"
+        else limited
+    )
     for box in (subject.box, None):
         subject.search(box=box, top=1, refine=1, **limited)
 
@@ -275,6 +280,7 @@ CHECKS: dict[Kind, list[Callable[[Subject], None]]] = {
         takes_odd_images,
         takes_one_image,
         takes_any_order,
+        refines_hits,
     ],
     "explorer": [looks_and_stops, exploration_repeats, views_freely, takes_odd_scenes, refines_hits],
     "recogniser": [accepts_the_target, exploration_repeats, views_freely, takes_odd_scenes, refines_hits],

@@ -59,7 +59,9 @@ def run_query(photos: Collection, task: Task) -> Record:
         record.history.append(
             (moment.virtual_ms, moment.tokens_emitted, average_precision(then, min(len(relevant), depth)))
         )
-    record.history.append((result.stats.virtual_ms, result.stats.tokens_emitted, record.metrics["map"][0]))
+    record.history.append(
+        (result.stats.virtual_ms, result.stats.tokens_emitted + result.stats.looks, record.metrics["map"][0])
+    )
     record.hits = [(file, round(hit.score, 6), hit.box, file in relevant) for file, hit in hits]
     return record
 

@@ -79,7 +79,8 @@ function why({ hit, heardScore, unmarked, cutOff, image }) {
   const marks = !unmarked ? "" : unmarked.score == null ? " Without your marks it would not be a hit."
     : Math.abs(change) < 0.005 ? " Your marks did not change that." : ` Your marks ${change < 0 ? "raised" : "lowered"} that from ${unmarked.score.toFixed(2)}.`;
   const check = hit.verified ? ` A closer look showed it to be the very same item, which raised it to ${hit.score.toFixed(2)}.`
-    : hit.refined ? " A closer look did not show it to be the very same item, so the score stayed." : "";
+    : !hit.refined ? "" : hit.score - heard >= 0.01 ? ` From close by it is more alike, which raised it to ${hit.score.toFixed(2)}.`
+    : " A closer look showed nothing more, so the score stayed.";
   return match + marks + check + (hit.weak ? ` That is below the cut-off of ${cutOff.toFixed(2)}, so it is probably something else.` : "");
 }
 
@@ -112,7 +113,7 @@ function story(id, ask, { rank, hit, stats, query, image }) {
         : html("div", {}, html("h2", {}, "The query: one token, for the words"), html("p", {}, `“${ask.text}”`)),
       view("This image's scanpath", id, image.size, scanpath(image, emitted)),
       view(fixations.length ? "The explorer's saccades and finds" : "No explorer came here", id, image.size, eye)),
-    timeline(asked, emitted, delays, fixations),
+    timeline(asked, [...emitted, ...ofKind(image.events, "look").filter((look) => look.box)], delays, fixations),
   ];
 }
 

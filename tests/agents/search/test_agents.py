@@ -80,7 +80,7 @@ def test_rank_order_agrees_with_the_oracle_and_wakes_few(many):
         fast, oracle = (many.search(noise(seed), (8, 4, 20, 20), coordinator=c) for c in ("rank-order", "exhaustive"))
         shared.append(len(set(names(fast)) & set(names(oracle))) / 10)
         assert fast.stats.agents_woken <= 100 < oracle.stats.agents_woken
-        assert fast.stats.tokens_delayed > 0 == oracle.stats.tokens_delayed
+        assert fast.stats.tokens_emitted == fast.stats.agents_woken * oracle.stats.tokens_emitted / 400
     assert np.mean(shared) >= 0.95
 
 

@@ -61,7 +61,7 @@ class Foveated:
         self.evidence = np.zeros(self.size[::-1])
         """The log likelihood ratio that the target is at each place."""
         self.unsettled = np.ones(self.size[::-1], bool)
-        self.prior = self._prior(view)
+        self.prior, self.found = self._prior(view), False
         reach = np.hypot(*np.mgrid[-PLACES // 2 : PLACES // 2 + 1, -PLACES // 2 : PLACES // 2 + 1]) / PLACES
         self.gain = self._falloff(reach) ** 2
         self.shape = self._shape(view)
@@ -71,7 +71,7 @@ class Foveated:
     def saccade(self, view: View) -> Box | None:
         if not view.fixations:
             return Box.around(*(view.hints[0].centre if view.hints else view.gaze), *self.shape)
-        if len(view.fixations) >= (view.budget or (self.fixations if view.target else FREE_FIXATIONS)):
+        if self.found or len(view.fixations) >= (view.budget or (self.fixations if view.target else FREE_FIXATIONS)):
             return None
         away = np.hypot(*np.moveaxis(self.places - view.gaze, 2, 0)) / max(view.size)
         if view.target:
@@ -79,7 +79,9 @@ class Foveated:
         odds = self.prior * np.exp(self.evidence.clip(max=50)) * self.unsettled
         near = (away < SEEN) | (away == away.min())
         if view.fixations[-1].accepted and odds[near].sum() >= self.sure * odds.sum():
-            return None
+            # The places are coarse, so a last small saccade puts the target in the middle of the fovea.
+            self.found, box = True, min(view.finds, key=lambda find: math.dist(find.box.centre, view.gaze)).box
+            return None if box.grown(0.5).holds(*view.gaze) else box
         self.unsettled &= ~near
         odds *= self.unsettled
         if not self.unsettled.any() or (view.target and odds.sum() < self.give_up * (1 + odds.sum())):

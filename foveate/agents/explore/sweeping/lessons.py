@@ -24,7 +24,7 @@ FOVEA_PATCHES, MOST_PATCHES = 16, 28
 """Along a side. A long, thin target needs a wider fovea."""
 POINTS, MARGIN = 3, 3
 """A map of likeness has so many points to a patch, and reaches so many patches into the looks beside it."""
-SIZES = 1.3 ** np.arange(-2, 5)
+SIZES, SPILLS = [1.3**step for step in range(-2, 5)], [1.14**step for step in range(6)]
 CORE, RING, RING_WEIGHT = 0.8, 0.7, 0.4
 """A box is judged by this share of its sides, less a ring that is this share of its shorter side."""
 SMALLER, LARGER, TURNED = 0.5, 0.15, 0.03
@@ -52,6 +52,8 @@ class Lessons:
         self._grounds = [look.grid.mean(axis=(0, 1)) for look, _ in self._examples]
         self._finds: list[Find] = []
         self._size, self._turned = 1.0, False
+        self._spill = 1.0
+        """Features spill over a thing's edges. The first example seems this many times as large as it is."""
         self._learn()
 
     def aim(self, x: float, y: float) -> Box:
@@ -79,10 +81,10 @@ class Lessons:
 
     def likeness(self, look: Glimpse) -> Array:
         """Of each of its patches: 1 for the examples themselves, and about 0 on the ground."""
-        if look.box not in self._likeness:
+        if id(look) not in self._likeness:
             lengths = np.sqrt((1 - 2 * (look.grid @ self._ground) + self._ground @ self._ground).clip(1e-6))
-            self._likeness[look.box] = (look.grid @ self._sought - self._ground @ self._sought) / lengths
-        return self._likeness[look.box]
+            self._likeness[id(look)] = (look.grid @ self._sought - self._ground @ self._sought) / lengths
+        return self._likeness[id(look)]
 
     def _learn(self) -> None:
         """Only a find that is like the examples themselves may teach, or each mistake would invite the next."""
@@ -95,9 +97,10 @@ class Lessons:
         teachers = [box for box, look in seen.items() if look @ anchor >= LIKE_THE_EXAMPLES * own]
         looks = np.array([*given, *(seen[box] for box in teachers if "look" in self._learns)])
         self._sought = unit(unit(looks).mean(axis=0)) / own
-        self._likeness: dict[Box, Array] = {}
+        self._likeness: dict[int, Array] = {}
         if teachers and "size" in self._learns:
             self._size = math.sqrt(np.median([box.area for box in teachers]) / self._usual.area)
+        self._spill = self._seeming(*self._examples[0])
         self._turned = any((box.w > box.h) != (self._usual.w > self._usual.h) for box in teachers)
 
     def _placed(self, find: Find) -> Find:
@@ -113,33 +116,42 @@ class Lessons:
     def _showing(self, box: Box) -> Glimpse:
         return min(self.looks, key=lambda look: math.dist(look.box.centre, box.centre))
 
+    def _seeming(self, look: Glimpse, box: Box) -> float:
+        step = math.sqrt(box.area) / SPAN / POINTS
+        likeness = self._map([look], look.box, step)
+        column, row = (
+            (np.subtract(box.centre, look.box[:2]) / step).astype(int).clip(0, np.subtract(likeness.shape[::-1], 1))
+        )
+        return max(
+            SPILLS, key=lambda spill: _contrast(likeness, spill * box.w / step, spill * box.h / step)[row, column]
+        )
+
     def _shapes(self) -> list[tuple[float, float, float]]:
         """Each width and height that a thing may have, and the score that it loses for them."""
-        _, _, w, h = self._usual
+        _, _, w, h = self._usual.grown(self._size)
         turns = [(w, h, 0.0)] + [(h, w, 0.0 if self._turned else TURNED)] * ("turn" in self._learns and w != h)
         return [
-            (size * across, size * down, lost + max(LARGER * off, -SMALLER * off))
-            for size in (SIZES * self._size).tolist()
-            for off in [math.log(size / self._size)]
+            (size * across, size * down, lost + max(LARGER * math.log(size), -SMALLER * math.log(size)))
+            for size in SIZES
             for across, down, lost in turns
         ]
 
     def _candidates(self, look: Glimpse) -> list[Find]:
         step, frame = self._cell / POINTS, look.box.widened(MARGIN * self._cell)
-        likeness, finds = self._map(frame, step), []
+        likeness, finds = self._map(self.looks, frame, step), []
         for w, h, lost in self._shapes():
-            scores = _contrast(likeness, w / step, h / step) - lost
+            scores = _contrast(likeness, self._spill * w / step, self._spill * h / step) - lost
             for row, column in np.argwhere((scores >= cv2.dilate(scores, np.ones((3, 3)))) & (scores > FAINT)).tolist():
                 x, y, score = frame.x + (column + 0.5) * step, frame.y + (row + 0.5) * step, float(scores[row, column])
                 if look.box.holds(x, y):
                     finds.append(Find(Box.around(x, y, w, h), min(score, 1.0), score >= self._accept))
         return _distinct(finds)
 
-    def _map(self, frame: Box, step: float) -> Array:
+    def _map(self, looks: Sequence[Glimpse], frame: Box, step: float) -> Array:
         """The likeness over a frame, from every look that meets it. Each counts least at its edges."""
         size = round(frame.w / step), round(frame.h / step)
         total = np.zeros((size[1], size[0], 2), np.float32)
-        for look in (look for look in self.looks if look.box.shared_area(frame)):
+        for look in (look for look in looks if look.box.shared_area(frame)):
             box, grid = look
             inward = (np.minimum(np.arange(n), np.arange(n)[::-1]) + 0.5 for n in grid.shape[:2])
             weights = np.outer(*inward)

@@ -65,4 +65,5 @@ class Periphery:
         patches, error = self._patches[known], found[known] / covered[known] - self._guess[known]
         weights = np.linalg.solve(patches @ patches.T + RIDGE * np.eye(len(patches), dtype=np.float32), error)
         expected = (self._guess + self._patches @ (weights @ patches)).reshape(self._shape[::-1])
-        return cv2.resize(expected.clip(0).astype(np.float32), self._size)
+        finer: Array = cv2.resize(expected.astype(np.float32), self._size).clip(0)
+        return finer

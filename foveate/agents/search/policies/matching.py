@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from foveate.agents.search.boxing import Boxing
+from foveate.agents.search.policies.looking import Looking
 from foveate.agents.search.search import Search
 from foveate.agents.search.tokens import Tokens
 from foveate.core.arrays import Array
@@ -14,7 +15,7 @@ from foveate.core.parameters import Fraction, Share, parameters
 
 
 @parameters(PolicyError)
-class Matching:
+class Matching(Looking):
     """An agent's score is the weighted mean, over the query's tokens, of the best cosine it has emitted."""
 
     gist: Share = 0.3
@@ -58,7 +59,7 @@ class Matching:
 
 @parameters(PolicyError)
 class Exhaustive(Matching):
-    """Wakes everyone and delays nothing: the oracle for the other coordinators."""
+    """Wakes everyone and hears all their stored tokens: the oracle for the other coordinators."""
 
     def start(self, search: Search) -> None:
         self.begin(search)

@@ -11,14 +11,13 @@ from foveate.core.parameters import Count, NonNegative, Share, parameters
 from foveate.store.population import Group
 
 SPARE_LEADERS = 8
-FOLLOWERS = 24
 LATER_TOKENS = 4
 LEAST_DOUBT = 0.005
 
 
 @parameters(PolicyError)
 class RankOrder(Matching):
-    """Wakes the group of the query's earliest token, hears its leaders out, and delays the incompatible.
+    """Wakes the leaders of the earliest token's group, and delays the closer looks of those that fit badly.
 
     A ranking of half-heard agents is noisy, so nobody is dismissed on early tokens. The leaders show how far
     a score can exceed its activation. Whoever could still pass the last wanted hit becomes a leader in turn.
@@ -30,37 +29,25 @@ class RankOrder(Matching):
     """See `wake`."""
     wake_share: Share = 0.005
     """It may also wake this share of the collection, since a large one has more near misses."""
-    delay_ms: NonNegative = 100.0
-    """How long an agent is held back for an incompatible token."""
     doubt: NonNegative = 3.0
     """A score may exceed its activation by this many standard deviations of what the leaders showed."""
 
     def start(self, search: Search) -> None:
         self.begin(search)
         top = search.top or search.least
-        self.awake, self.leads = np.zeros(search.size, bool), np.zeros(search.size, bool)
+        self.leads = np.zeros(search.size, bool)
         self.budget = self.wake + self.wake_per_hit * top + int(self.wake_share * search.size)
         self.group = self._group(search)
         # Later tokens recruit a few of their own, in case the earliest one misleads.
         later = search.query[1 : 1 + LATER_TOKENS]
         recruits = [search.group(later[i], (top + SPARE_LEADERS) // 2).agents for i in range(len(later))]
         self._lead(search, np.concatenate([self.group.agents[: top + SPARE_LEADERS], *recruits]))
-        self._wake(search, self.group.agents[: top + SPARE_LEADERS + FOLLOWERS])
 
     def hear(self, search: Search, tokens: Tokens) -> None:
-        speakers = self.score(search, tokens)
-        followers = speakers[~self.leads[speakers] & (search.heard[speakers] > 0)]
-        if len(followers):
-            incompatible = search.scores[followers] < search.scores[self.leaders].mean()
-            search.delay(followers[incompatible], self.delay_ms)
-        while not search.remaining[self.leaders].any():
-            hopeful = self._hopeful(search)
-            if not len(hopeful):
-                search.decide(np.flatnonzero(self.awake))
-                return
+        self.score(search, tokens)
+        while not search.remaining[self.leaders].any() and len(hopeful := self._hopeful(search)):
             # At most doubling, since each round raises the bar and sharpens the estimate.
-            if self._lead(search, hopeful[: len(self.leaders)]):
-                return
+            self._lead(search, hopeful[: len(self.leaders)])
 
     def _group(self, search: Search) -> Group:
         """With context, an agent's activation joins its FOA's and its gist's. One that is not known is the least."""
@@ -76,17 +63,10 @@ class RankOrder(Matching):
         strongest = np.argsort(-activation, kind="stable")[: self.budget]
         return Group(agents[strongest], activation[strongest])
 
-    def _wake(self, search: Search, agents: Array) -> bool:
-        """True if any of them was asleep."""
-        asleep = agents[~self.awake[agents]]
-        self.awake[asleep] = True
-        search.wake(asleep)
-        return bool(len(asleep))
-
-    def _lead(self, search: Search, agents: Array) -> bool:
+    def _lead(self, search: Search, agents: Array) -> None:
         self.leads[agents] = True
         self.leaders = np.flatnonzero(self.leads)
-        return self._wake(search, agents)
+        search.wake(agents)
 
     def _hopeful(self, search: Search) -> Array:
         """The members of the group that could still make the list, and do not lead yet."""

@@ -1,0 +1,54 @@
+"""On `objects`: what closer looks gain, and what their order is worth. No explorer goes in, so only the looks count."""
+
+import numpy as np
+
+from benchmarks.measuring import Bench, paired
+from foveate.agents.search.policies.rank_order import RankOrder
+from foveate.scenarios.metrics.ranking import run_query
+
+NEVER_SURE = 2
+EVERY = 4
+"""Orders are compared on every fourth box query, since the controls look at far more distinct regions."""
+WORDS = {"aeroplane": "airplane", "diningtable": "dining table", "motorbike": "motorcycle", "mouse": "computer mouse"}
+WORDS |= {"pottedplant": "potted plant", "remote": "remote control", "sofa": "couch", "tvmonitor": "tv"}
+
+
+class AtRandom(RankOrder):
+    def plan_looks(self, search, agents):
+        super().plan_looks(search, search.rng.permutation(agents))
+
+
+class Nobody:
+    def saccade(self, view):
+        return None
+
+    def recognise(self, view, fovea):
+        return []
+
+
+def run(bench: Bench) -> None:
+    photos, study = bench.collection("objects"), bench.study("objects")
+    boxes = [study.task(study.all_runs()[0], place) for place in range(len(study.data.cases))]
+    labels = sorted({case.label for case in study.data.cases})
+    study = bench.study("objects", queries=[{"text": WORDS.get(label, label), "label": label} for label in labels])
+    words = [study.task(study.all_runs()[0], place) for place in range(len(labels))]
+    orders = {
+        "delay": RankOrder(),
+        "the first N": RankOrder(sure=NEVER_SURE),
+        "in turn": RankOrder(sure=NEVER_SURE, delay_ms=0),
+        "at random": AtRandom(sure=NEVER_SURE),
+    }
+
+    def scores(task, looks, coordinator="rank-order"):
+        task.options.update(refine=looks, coordinator=coordinator, explorer=Nobody())
+        metrics = run_query(photos, task).metrics
+        return [metrics.get(name, [np.nan])[0] for name in ("map", "map_small")]
+
+    for name, tasks, every in (("in words", words, 1), ("by box", boxes, EVERY)):
+        table = np.array([[scores(task, 0), scores(task, 50)] for task in tasks])
+        paired(f"{name}, {len(tasks)} queries, 50 looks against none", table[:, 1], table[:, 0], ("map", "map_small"))
+        for looks in (25, 10):
+            table = np.array([[scores(task, looks, order) for order in orders.values()] for task in tasks[::every]])
+            for column, other in list(enumerate(orders))[1:]:
+                label = f"{name}, {len(table)} queries, {looks} looks, delay against {other}"
+                paired(label, table[:, 0], table[:, column], ("map", "map_small"))

@@ -1,0 +1,42 @@
+"""Where a budget of closer looks goes, and what they do to the scores."""
+
+import numpy as np
+
+from foveate.agents.search.looks import Looks
+from foveate.agents.search.search import Search
+from foveate.core.arrays import Array
+from foveate.core.errors import PolicyError
+from foveate.core.parameters import Count, NonNegative, Share, parameters
+
+
+@parameters(PolicyError)
+class Looking:
+    """Delays each agent's look by how badly its tokens fit, and spends none on an agent that is sure already."""
+
+    delay_ms: NonNegative = 20.0
+    """An agent's look is held back this long for each agent whose tokens fit better. With 0 they look in turn."""
+    sure: NonNegative = 0.6
+    """An agent with this score is only boxed, since a look would not change its place in the answer."""
+    trust: Share = 0.7
+    """A score rises by this share of what a look shows beyond it. With 0 nothing is encoded afresh."""
+    looks_each: Count = 1
+    """An agent whose look showed nothing new may ask for another, up to so many."""
+
+    def plan_looks(self, search: Search, agents: Array) -> None:
+        search.close_ups = self.trust > 0
+        self.looked = np.zeros(search.size, int)
+        search.delay(agents, self.delay_ms * np.arange(len(agents)))
+        first = agents[: search.looks]
+        sure = first[search.scores[first] >= self.sure]
+        # A list that is full of sure agents leaves no place for others to win, only an order to settle.
+        if search.close_ups and search.can_look_closer and len(sure) < (search.top or search.size):
+            search.spare(sure)
+
+    def hear_looks(self, search: Search, looks: Looks) -> None:
+        before = search.scores[looks.agents]
+        gain = self.trust * (looks.likeness - before).clip(0)
+        search.scores[looks.agents] = np.maximum(before + gain, np.where(looks.verified > 0, looks.verified, -np.inf))
+        self.looked[looks.agents] += 1
+        unsettled = looks.agents[(gain == 0) & (looks.likeness > 0) & (self.looked[looks.agents] < self.looks_each)]
+        search.look_again(unsettled)
+        search.delay(unsettled, self.delay_ms * np.flatnonzero(self.looked).size)
