@@ -21,7 +21,7 @@ def run(bench: Bench) -> None:
     def found(explorer):
         # Recognition does not change where these policies look, so the cheapest will do.
         options = {"explorer": explorer, "recogniser": "gabor"}
-        records = (run_trial(images, replace(t, options=t.options | options, seed=t.place)) for t in tasks)
+        records = (run_trial(images, replace(t, options=t.options | options)) for t in tasks)
         return np.array([record.metrics["targets_fixated"][:1] for record in records], float)
 
     ours = found(trained)

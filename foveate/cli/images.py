@@ -113,7 +113,7 @@ def explore(
     if export:
         foveate.export(SearchResult(exported, Stats()), export)
     if listing:
-        listing.finish(run.skipped)
+        listing.finish(run.skipped, run.truncated)
     elif target or text:
         for name, spans in intervals.spans.items():
             listed = ", ".join(" to ".join(map(clock_time, span)) for span in spans)
@@ -166,11 +166,12 @@ class _JsonListing:
             for item in getattr(found, name):
                 part.write((", " if part.tell() else "") + json.dumps(asdict(item)))
 
-    def finish(self, skipped: list[Any]) -> None:
+    def finish(self, skipped: list[Any], truncated: bool) -> None:
         for opening, (name, part) in zip(("{", ", "), self._parts.items(), strict=True):
             with part:
                 part.seek(0)
                 sys.stdout.write(f'{opening}"{name}": [')
                 shutil.copyfileobj(part, sys.stdout)
                 sys.stdout.write("]")
-        print(f', "skipped": {json.dumps([{"path": str(path), "reason": reason} for path, reason in skipped])}}}')
+        reasons = json.dumps([{"path": str(path), "reason": reason} for path, reason in skipped])
+        print(f', "skipped": {reasons}, "truncated": {json.dumps(truncated)}}}')

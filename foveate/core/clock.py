@@ -61,7 +61,7 @@ class Clock:
         if not self._ticks or self._ticks[0] > last_tick:
             return False
         self.tick = heapq.heappop(self._ticks)
-        released = sorted(self._parked.pop(self.tick))
+        released = sorted(self._parked.pop(self.tick), key=lambda parked: parked[0])
         self._running += len(released)
         for _, future in released:
             future.set_result(None)

@@ -31,6 +31,7 @@ SYNONYMS = {
         "bottom": "ymax y_max max_y y2 y_2 ybr",
         "viewer": "viewer_id subject subject_id subj participant participant_id observer observer_id",
         "rank": "order fixation fixation_index fixation_number fix_index fix_num",
+        "allowed": "max_saccades allowed_saccades saccades_allowed",
         "iscrowd": "is_crowd crowd",
     }.items()
     for spelling in spellings.split()

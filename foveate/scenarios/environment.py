@@ -1,13 +1,15 @@
 """`foveate/Search-v0`: an explorer's episode as a Gymnasium environment."""
 
+import math
 import os
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.utils import EzPickle
 
 from foveate.agents.explore.episode import Episode, Recognise
 from foveate.agents.explore.pointing import make_target
@@ -24,11 +26,11 @@ from foveate.plugins.registry import Spec, require, resolve
 from foveate.scenarios.data.dataset import Case, load_dataset
 from foveate.scenarios.spec.plan import make_plan
 
-KEPT_TRIALS = 256
-"""So many trials stay decoded and encoded, since training meets each one again and again."""
+KEPT_TRIALS, KEPT_PIXELS = 256, 100_000_000
+"""Training meets each trial again and again. So many stay encoded, and their scenes stay decoded if they all fit."""
 
 
-class SearchEnv(gymnasium.Env[Any, Any]):
+class SearchEnv(gymnasium.Env[Any, Any], EzPickle):
     """The reward is 1 for each target that a saccade lands on for the first time."""
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 5}  # noqa: RUF012
@@ -46,6 +48,8 @@ class SearchEnv(gymnasium.Env[Any, Any]):
         recogniser: Spec = None,
         render_mode: str | None = None,
     ) -> None:
+        options = {"truth": truth, "budget": budget, "near": near, "cells": cells, "model": model}
+        EzPickle.__init__(self, images, trials, recogniser=recogniser, render_mode=render_mode, **options)
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise InputError(f"render_mode must be 'rgb_array' or None, not {render_mode!r}")
         given = {"images": images, "trials": trials, "truth": truth, "near": near}
@@ -64,6 +68,7 @@ class SearchEnv(gymnasium.Env[Any, Any]):
         self.observation_space = spaces.Dict({name: spaces.Box(*each) for name, each in shapes.items()})
         self._prepared = lru_cache(KEPT_TRIALS)(self._prepare)
         self._episode: Episode | None = None
+        self._scene: Photo
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observation, Any]:
         """`options={"trial": n}` chooses the trial. Otherwise it is drawn at random."""
@@ -72,12 +77,16 @@ class SearchEnv(gymnasium.Env[Any, Any]):
         if number not in range(len(self.trials)):
             raise InputError(f"the trials are numbered from 0 to {len(self.trials) - 1}, not {number!r}")
         self._number, case = int(number), self.trials[int(number)]
+        if self._episode and math.prod(self._scene.size) * min(len(self.trials), KEPT_TRIALS) > KEPT_PIXELS:
+            self._scene.release()
         self._scene, self._senses, seen = self._prepared(case)
         view = View(self._scene, seen.target, self._model, budget=self._budget, start=case.start)
         view.glimpses.extend(seen.glimpses)
         recognise: Recognise = self._recogniser.recognise if self._recogniser else lambda view, fovea: []
         self._episode = Episode(self._scene, view, recognise, case.image)
         self._missing = [target.widened(self._near) for target in case.targets]
+        if case.start:
+            self._episode.step(view.aim(*case.start))
         return self._senses.observation(view), self._info()
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Any]:
@@ -100,8 +109,10 @@ class SearchEnv(gymnasium.Env[Any, Any]):
 
     def _prepare(self, case: Case) -> tuple[Photo, Senses, View]:
         scene = open_picture(self._folder / case.image)
-        view = View(scene, make_target(self._folder / str(case.source), case.box, None, None), self._model)
-        return scene, Senses(view), view
+        target = make_target(self._folder / str(case.source), case.box, None, None)
+        senses = Senses(view := View(scene, target, self._model))
+        cast(Photo, target.picture).release()
+        return scene, senses, view
 
     def _begun(self) -> Episode:
         if self._episode is None:

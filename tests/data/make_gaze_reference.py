@@ -8,7 +8,7 @@ import numpy as np
 import pysaliency
 from scipy.ndimage import gaussian_filter
 
-np.trapz = np.trapezoid  # pysaliency still calls it by its old name.
+vars(np)["trapz"] = np.trapezoid  # pysaliency still calls it by its old name.
 rng, size = np.random.default_rng(0), (64, 48)
 down, across = np.mgrid[: size[1], : size[0]]
 blob = np.exp(-((across - 20) ** 2 + (down - 30) ** 2) / 200) + 0.2 * rng.random(down.shape)

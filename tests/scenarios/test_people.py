@@ -1,13 +1,16 @@
 import json
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import foveate
+from foveate.scenarios.data.dataset import load_dataset
 from foveate.scenarios.metrics.glossary import meaning
 from foveate.scenarios.metrics.maps import map_scores
 from foveate.scenarios.metrics.paths import multimatch
+from foveate.scenarios.spec.plan import make_plan
 from tests.helpers import cli, noise
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "data/gaze-reference.json").read_text())
@@ -84,6 +87,20 @@ def test_a_search_is_set_against_people_and_the_centre(study, tmp_path, caplog):
     assert "people (baseline)" in (tmp_path / "out/report.html").read_text()
     assert "baseline" not in (tmp_path / "out/results.csv").read_text()
     assert all(meaning(metric).name for each in (human, people) for metric in each["metrics"])
+
+
+def test_the_gap_is_taken_at_the_depths_that_every_budget_allows(study, tmp_path):
+    summary = foveate.run(study | {"sweep": {"budget": [3, 13], "explorer.skip": [2]}}, tmp_path / "out")
+    assert [means(each, "gap") for each in summary["configurations"]] == [[1], [1]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "outcome"), [(("4", ""), [4]), (("4", "8"), "two values of `allowed`"), (("2.5", ""), "whole number")]
+)
+def test_a_viewer_has_one_allowance(study, cells, outcome):
+    study["truth"].write_text("file,viewer,x,y,Max saccades\n" + "".join(f"0.png,a,5,5,{cell}\n" for cell in cells))
+    with pytest.raises(foveate.InputError, match=outcome) if isinstance(outcome, str) else nullcontext():
+        assert load_dataset(make_plan(study, {})).truth.allowed == {"0.png": outcome}
 
 
 def test_an_explorer_is_set_against_free_viewing(study, tmp_path):

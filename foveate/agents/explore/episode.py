@@ -47,7 +47,9 @@ class Episode:
             x, y = np.divide(fovea.aim.centre, view.size)
             finds, best = [], float(view.saliency[min(int(y * rows), rows - 1), min(int(x * columns), columns - 1)])
         time_ms = self._start_ms + FIXATION_MS * (len(view.fixations) + 1)
-        view.fixations.append(Fixation(*fovea.aim.centre, time_ms, best, fovea.box, accepted, self._name))
+        view.fixations.append(
+            Fixation(*fovea.aim.centre, time_ms, best, fovea.box, accepted, self._name, wide=bool(view.lessons))
+        )
         for find in finds:
             view.finds = merged(view.finds, find)
         return Step(fovea.aim, view.fixations[-1], finds)

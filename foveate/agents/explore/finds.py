@@ -41,6 +41,8 @@ class Fixation:
     scene: str = ""
     frame: int | None = None
     time: float | None = None
+    wide: bool = False
+    """In a sweep: all of the fovea was searched, not only its middle."""
 
 
 def merged(finds: list[Find], new: Find) -> list[Find]:

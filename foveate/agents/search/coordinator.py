@@ -112,21 +112,24 @@ class CoordinatorAgent:
         finally:
             await self.clock.stop()
 
-    async def look_closer(self, eye: Eye, agents: Sequence[ImageAgent]) -> AsyncGenerator[list[ImageAgent], None]:
-        """Once their stored tokens are heard, these agents go on to closer looks. Yield those whose looks are heard."""
-        policy = self._policy if hasattr(self._policy, "plan_looks") else Looking(trust=0)
+    async def look_closer(self, eye: Eye, agents: Sequence[ImageAgent]) -> AsyncGenerator[None, None]:
+        """Once their stored tokens are heard, these agents go on to closer looks. Yield as those are heard."""
+        planner, hearer = (
+            self._policy if hasattr(self._policy, name) else Looking(trust=0) for name in ("plan_looks", "hear_looks")
+        )
         self._turns = turns = Turns(eye, self.clock, self._query, self._note, self.trace)
         self._lookers, first = {agent.number: agent for agent in agents}, len(self.trace)
         try:
             for agent in agents:
                 turns.invite(agent)
-            await ask(policy, "plan_looks", self._search, np.array(list(self._lookers)))
+            await ask(planner, "plan_looks", self._search, numbers := np.array(list(self._lookers)))
             turns.close_ups = self._search.close_ups and self._search.can_look_closer
             async with aclosing(turns.run(self._last_tick)) as ticks:
                 async for looks in ticks:
-                    await ask(policy, "hear_looks", self._search, looks)
-                    self._check_scores(looks.agents)
-                    yield [self._lookers[number] for number in looks.agents.tolist()]
+                    self._search.looked[looks.agents] += 1
+                    await ask(hearer, "hear_looks", self._search, looks)
+                    self._check_scores(numbers)
+                    yield
         finally:
             await self.clock.stop()
         self.trace[first:] = sorted(self.trace[first:], key=lambda event: event.time_ms)

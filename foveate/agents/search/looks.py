@@ -47,7 +47,7 @@ class Eye(Protocol):
         """Encode that token's region afresh, if there is a `row`. At an agent's first look, an explorer goes in too."""
 
     def heard(self, agent: ImageAgent, spent: int) -> None:
-        """The look has been delivered. It was granted when so much of the budget was spent, itself included."""
+        """The look has been delivered. It was granted when so much of the budget was spent, and at least 1."""
 
     def budget(self) -> int:
         """It may grow once it has been spent."""
@@ -112,7 +112,7 @@ class Turns:
                 most_ms = (last_tick - self._clock.tick) * TICK_MS
                 # The work starts now, beside the clock, so that looks which overlap in time share the cores.
                 self._looking[agent.number] = asyncio.ensure_future(self._eye.look(agent, row, most_ms))
-                self._clock.spawn(self._deliver(agent, row, self._clock.now_ms, 0 if free else self.spent))
+                self._clock.spawn(self._deliver(agent, row, self._clock.now_ms, max(self.spent, 1)))
 
     async def _deliver(self, agent: ImageAgent, row: int | None, start_ms: float, spent: int) -> None:
         await self._clock.until(tick_at(start_ms + LOOK_MS), agent.number)

@@ -26,6 +26,7 @@ class Limits:
     seed: int = 0
     least: int = 0
     looks: int = 0
+    listed: int | None = None
 
 
 class Acts(Protocol):
@@ -71,6 +72,10 @@ class Search:
         """So many hits are wanted whatever their scores, because looks may yet raise them."""
         self.looks = limits.looks
         """The budget of closer looks."""
+        self.listed = limits.listed
+        """How many hits the user will see. `top` may be more, so that looks have others to choose from."""
+        self.looked: Array = np.zeros(len(population), int)
+        """How many looks each agent has emitted, this tick's included."""
         self.can_look_closer = query.can_look_closer
         """Whether the model can encode a region afresh for this query. If not, a look is an explorer's alone."""
         self.close_ups = False

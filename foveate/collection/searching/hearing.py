@@ -104,9 +104,8 @@ class Hearing:
         if floor is None and options["top"] is None:
             floor = lowest_cut_off(query, self._model)
         top = options["top"] and max(options["top"], depth) + self._spare
-        return Limits(
-            top, floor, options["deadline_ms"], options["seed"], depth and depth + self._spare, options["refine"]
-        )
+        least = depth and depth + self._spare
+        return Limits(top, floor, options["deadline_ms"], options["seed"], least, options["refine"], options["top"])
 
 
 def _flat(candidates: list[Copies]) -> list[Hit]:

@@ -82,9 +82,10 @@ class Refinement:
             self.begun = True
             yield
         async with aclosing(coordinator.look_closer(self, list(self._copies))) as heard:
-            async for looks in heard:
-                for agent in looks:
-                    self._scores |= dict.fromkeys(map(_place, self._copies[agent]), coordinator.score(agent))
+            async for _ in heard:
+                for agent, copies in self._copies.items():
+                    if (score := coordinator.score(agent)) != copies[0].score:
+                        self._scores |= dict.fromkeys(map(_place, copies), score)
                 yield
         short = coordinator.stats().looks < self._budget > self._options["refine"]
         if short and more_exist and len(candidates) < MOST_DEPTH and not coordinator.out_of_time:
@@ -169,11 +170,13 @@ class Refinement:
         return sight._replace(verified=verified, events=events, ms=ms)
 
     def _refined(self, hit: Hit) -> Hit:
+        if _place(hit) in self._scores:
+            hit = replace(hit, score=self._scores[_place(hit)])
         if (finds := self._finds.get(_place(hit))) is None:
             return hit
         boxes = hit.boxes and (tuple(find.box for find in finds if find.accepted) or hit.boxes)
         verified = bool(finds) and finds[0].verified
-        return replace(hit, score=self._scores[_place(hit)], boxes=boxes, refined=True, verified=verified)
+        return replace(hit, boxes=boxes, refined=True, verified=verified)
 
 
 def _place(hit: Hit) -> _Place:

@@ -245,12 +245,11 @@ def takes_odd_scenes(subject: Subject) -> None:
 
 def refines_hits(subject: Subject) -> None:
     """Refines a search's hit, by box and by whole image."""
-    limited = {"explorer": _WithFixationLimit(subject.plugin, REFINING_FIXATIONS)} if subject.kind == "explorer" else {}
-    limited = (
-        {"explorer": {"name": "random", "fixations": 1, "recognition": "energy"}}
-        if subject.kind == "coordinator"
-        else limited
-    )
+    explorers: dict[str, Any] = {
+        "explorer": _WithFixationLimit(subject.plugin, REFINING_FIXATIONS),
+        "coordinator": {"name": "random", "fixations": 1, "recognition": "energy"},
+    }
+    limited = {"explorer": explorers[subject.kind]} if subject.kind in explorers else {}
     for box in (subject.box, None):
         subject.search(box=box, top=1, refine=1, **limited)
 

@@ -66,6 +66,8 @@ class Dataset:
     cases: list[Case] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """What was left out, and why."""
+    set_sizes: bool = False
+    """Each case's group ends in the number of items that it shows."""
 
     def files(self) -> list[str]:
         named = (name for case in self.cases for name in (case.image, case.source, *dict(case.examples)) if name)
@@ -171,7 +173,7 @@ def _images(plan: Plan) -> Dataset:
     ]
     for display in displays:
         truth.add(display.search, display.file)
-    return Dataset(Images(folder.resolve(), image_files(folder.resolve())), truth, cases)
+    return Dataset(Images(folder.resolve(), image_files(folder.resolve())), truth, cases, set_sizes=True)
 
 
 def _truth(plan: Plan, written: str, images: Images) -> Truth:

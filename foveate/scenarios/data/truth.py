@@ -64,13 +64,18 @@ def from_labels(file: Path, images: Images) -> Truth:
 
 def from_fixations(file: Path, images: Images) -> Truth:
     truth, unknown_files = Truth(), {}
-    looks: dict[str, dict[tuple[str, float], dict[float, Point]]] = defaultdict(lambda: defaultdict(dict))
+    looks: dict[str, dict[str, dict[float, Point]]] = defaultdict(lambda: defaultdict(dict))
+    allowed: dict[tuple[str, str], float] = {}
     rows = read_table(file, ["file", "x", "y"])
     named = any(row.cells.get("viewer") for row in rows)
     for place, row in enumerate(rows):
         if name := images.find(row.file(), file.parent):
-            allowed = row.number("allowed") if row.cells.get("allowed") else math.inf
-            path = looks[name][folded(row.text("viewer")) if named else "", allowed]
+            path = looks[name][viewer := folded(row.text("viewer")) if named else ""]
+            if row.cells.get("allowed"):
+                if (most := row.number("allowed")) < 1 or most % 1:
+                    raise InputError(f"{row.place}: `allowed` must be a whole number of saccades, not {most:g}")
+                if allowed.setdefault((name, viewer), most) != most:
+                    raise InputError(f"{row.place}: one viewer has two values of `allowed` on {name}")
             if (rank := row.number("rank") if "rank" in row.cells else place) in path:
                 raise InputError(
                     f"{row.place}: a second fixation of one viewer on {name} has the rank {rank:g}. "
@@ -81,7 +86,7 @@ def from_fixations(file: Path, images: Images) -> Truth:
             unknown_files[row.file()] = f"{row.place}: there is no image {row.file()}"
     for name, viewers in sorted(looks.items()):
         truth.gazes[name] = [[path[rank] for rank in sorted(path)] for path in viewers.values()]
-        truth.allowed[name] = [allowed for _, allowed in viewers]
+        truth.allowed[name] = [allowed.get((name, viewer), math.inf) for viewer in viewers]
     _check_fixations(file, truth, images)
     truth.unmatched = list(unknown_files.values())
     others = ", ".join(sorted(rows[0].cells.keys() - {"", "file", "x", "y", "viewer", "rank", "allowed"}))

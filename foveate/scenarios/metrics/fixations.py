@@ -12,11 +12,11 @@ from foveate.agents.explore.finds import Fixation
 from foveate.agents.search.emission import emission_times
 from foveate.collection.exploring.run import explore
 from foveate.collection.exploring.viewing import scanpath
+from foveate.core.arrays import Array
 from foveate.core.boxes import Box
 from foveate.core.model import stages_of
 from foveate.imaging.pictures import open_picture
 from foveate.plugins.registry import resolve
-from foveate.scenarios.data.truth import Point
 from foveate.scenarios.metrics.maps import fixation_map
 from foveate.scenarios.metrics.people import own_choices, score_against_people, score_saccades
 from foveate.scenarios.metrics.records import Record, Task, average_precision, claim
@@ -28,7 +28,7 @@ GREY_BAND = 16
 
 def run_trial(folder: Path, task: Task) -> Record:
     case, targets = task.case, task.case.targets
-    options: Any = task.options | {"seed": task.seed, "trace": task.traced, "start": case.start}
+    options: Any = task.options | {"seed": task.seed << 32 | task.place, "trace": task.traced, "start": case.start}
     options["top"] = 10**9 if options["top"] == "all" else options["top"]
     found = explore(folder / case.image, folder / case.source if case.source else None, case.box, **options)
     record = Record(trace=[event.as_dict() | {"image": case.image} for event in found.trace])
@@ -45,17 +45,28 @@ def run_trial(folder: Path, task: Task) -> Record:
     elif case.source:
         record.add("false_alarm", any(find.accepted for find in finds))
     record.add("fixations", len(found.fixations))
-    visits = [fixation for fixation in found.fixations if not (pointed and pointed.holds(fixation.x, fixation.y))]
-    _score_visits(record, [(visit.x, visit.y) for visit in visits], task.zones)
+    visits = [
+        fixation
+        for fixation in found.fixations
+        if not (
+            pointed
+            and _is_on(fixation, pointed)
+            and not (fixation.wide and any(_is_on(fixation, zone) for zone in task.zones))
+        )
+    ]
+    on = np.array([[_is_on(visit, zone) for zone in task.zones] for visit in visits], bool)
+    _score_visits(record, on := on.reshape(len(visits), len(targets)))
     if case.source:
-        _score_recognition(record, visits, task.zones)
-        _score_answer(record, visits, task.zones)
+        _score_recognition(record, visits, on)
+        _score_answer(record, visits, on)
     path = [(fixation.x, fixation.y) for fixation in found.fixations]
-    if case.start and targets:
-        score_saccades(record, task, path, (options["budget"] or math.inf) - 1)
+    allowed = (options["budget"] or math.inf) - bool(case.start)
+    # Beside people, only the trials that they did are counted.
+    if case.start and targets and (task.gazes or not task.elsewhere):
+        score_saccades(record, task, path, allowed)
     if task.gazes:
         size = open_picture(folder / case.image).size
-        score_against_people(record, task, size, path, fixation_map(own_choices(task, path), size))
+        score_against_people(record, task, size, path, fixation_map(own_choices(task, path), size), allowed)
     record.hits = [(case.image, round(f.score, 6), f.box, right) for f, right in zip(finds, correct, strict=True)]
     record.fixations = [(round(f.x, 1), round(f.y, 1), f.time_ms, round(f.score, 4)) for f in found.fixations]
     record.group = case.group or f"grey {_grey_band(folder / case.image)}"
@@ -70,9 +81,10 @@ def run_viewing(folder: Path, task: Task) -> Record:
     record = Record(fixations=[(round(x, 1), round(y, 1), round(time, 2), None) for time, x, y in fired])
     if task.gazes:
         score_against_people(record, task, path.size, points, path.saliency)
-    _score_visits(record, points, task.zones)
-    if on_target := [time for time, x, y in fired if any(zone.holds(x, y) for zone in task.zones)]:
-        record.add("reaction_ms", on_target[0])
+    on = np.array([[zone.holds(*point) for zone in task.zones] for point in points], bool)
+    _score_visits(record, on := on.reshape(len(points), len(task.zones)))
+    if on.any():
+        record.add("reaction_ms", fired[on.any(axis=1).argmax()][0])
     record.add("foas", len(points))
     if fired:
         record.add("first_fire_ms", fired[0][0])
@@ -80,33 +92,37 @@ def run_viewing(folder: Path, task: Task) -> Record:
     return record
 
 
-def _score_visits(record: Record, points: Sequence[Point], targets: Sequence[Box]) -> None:
-    if not targets:
+def _is_on(fixation: Fixation, target: Box) -> bool:
+    return fixation.fovea.holds(*target.centre) if fixation.wide else target.holds(fixation.x, fixation.y)
+
+
+def _score_visits(record: Record, on: Array) -> None:
+    """`on` says whether each fixation is on each target."""
+    if not on.shape[1]:
         return
-    on = np.array([[target.holds(*point) for target in targets] for point in points], bool).reshape(-1, len(targets))
-    record.metrics["targets_fixated"] = int(on.any(axis=0).sum()), len(targets)
-    record.metrics["visits_on_target"] = int(on.any(axis=1).sum()), len(points)
+    record.metrics["targets_fixated"] = int(on.any(axis=0).sum()), on.shape[1]
+    record.metrics["visits_on_target"] = int(on.any(axis=1).sum()), len(on)
     record.add("first_on_target", bool(on[:1].any()))
     if on.any():
         record.add("fixations_to_target", int(on.any(axis=1).argmax()) + 1)
     record.curves["found"] = np.maximum.accumulate(on, axis=0).mean(axis=1).tolist() or [0.0]
 
 
-def _score_recognition(record: Record, visits: Sequence[Fixation], targets: Sequence[Box]) -> None:
-    for visit in visits:
-        on_target = any(target.holds(visit.x, visit.y) for target in targets)
+def _score_recognition(record: Record, visits: Sequence[Fixation], on: Array) -> None:
+    for visit, row in zip(visits, on, strict=True):
+        on_target = bool(row.any())
         record.add("visit_score", visit.score)
         record.add("score_on_target" if on_target else "score_off_target", visit.score)
         record.add("recognition_error", visit.accepted != on_target)
     record.curves["scores"] = np.histogram(np.clip([visit.score for visit in visits], 0, 1), SCORE_BINS)[0].tolist()
 
 
-def _score_answer(record: Record, visits: Sequence[Fixation], targets: Sequence[Box]) -> None:
+def _score_answer(record: Record, visits: Sequence[Fixation], on: Array) -> None:
     """The answer is "there" at the first accepted fixation, and "absent" on stopping without one."""
-    accepted = next((visit for visit in visits if visit.accepted), None)
-    if accepted and any(target.holds(accepted.x, accepted.y) for target in targets):
-        record.add("reaction_ms", accepted.time_ms)
-    elif visits and not accepted and not targets:
+    first = next((place for place, visit in enumerate(visits) if visit.accepted), None)
+    if first is not None and on[first].any():
+        record.add("reaction_ms", visits[first].time_ms)
+    elif visits and first is None and not on.shape[1]:
         record.add("reaction_ms", visits[-1].time_ms)
 
 

@@ -21,12 +21,14 @@ MOST_SACCADES = 20
 CENTRE_PATHS = 3
 
 
-def score_against_people(record: Record, task: Task, size: Size, path: Sequence[Point], saliency: Array | None) -> None:
+def score_against_people(
+    record: Record, task: Task, size: Size, path: Sequence[Point], saliency: Array | None, allowed: float = math.inf
+) -> None:
     """A search's path begins with its start. Without a `saliency` map, none of the map's measures is given."""
     if saliency is not None:
         _score_map(record, task, size, saliency, range(len(task.gazes)))
     for viewer in range(len(task.gazes)):
-        _score_paths(record, task, size, path, math.inf, viewer)
+        _score_paths(record, task, size, path, allowed, viewer)
 
 
 def score_saccades(record: Record, task: Task, path: Sequence[Point], allowed: float) -> None:
@@ -73,7 +75,10 @@ def _people(record: Record, task: Task, size: Size) -> None:
         score_saccades(record, task, path, allowed)
     if len(viewers) > 1:
         for viewer in viewers:
-            _score_paths(record, task, size, task.gazes[viewer - 1], task.allowed[viewer - 1], viewer)
+            # One who was allowed as long, if there is one, since an explorer is.
+            others = [*viewers[viewer + 1 :], *viewers[:viewer]]
+            other = max(others, key=lambda other: min(task.allowed[other], task.allowed[viewer]))
+            _score_paths(record, task, size, task.gazes[other], task.allowed[other], viewer)
         for these, those in ((viewers[::2], viewers[1::2]), (viewers[1::2], viewers[::2])):
             _score_map(record, task, size, fixation_map(_fixations(task, these), size), those)
 

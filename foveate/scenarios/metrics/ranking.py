@@ -79,7 +79,9 @@ def _score_boxes(
 ) -> None:
     if small:
         rest = [file in small for file, _ in hits if file in small or file not in relevant]
-        record.add("map_small", average_precision(rest, min(len(small), depth)))
+        # In a short list, the larger things leave room for fewer small ones.
+        if room := DEPTH if depth == DEPTH else depth - (len(hits) - len(rest)):
+            record.add("map_small", average_precision(rest, min(len(small), room)))
     for file, hit in hits[:BOXED_WITHIN]:
         if relevant.get(file):
             record.add("boxed", hit.box is not None and max(map(hit.box.overlap, relevant[file])) >= BOXED_OVERLAP)

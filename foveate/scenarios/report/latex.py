@@ -3,7 +3,7 @@
 from typing import Any
 
 from foveate.formats.pages import readable
-from foveate.scenarios.report.reading import Estimate, columns, is_clear, number, rows
+from foveate.scenarios.report.reading import Estimate, cautions, columns, is_clear, number, rows
 
 ESCAPES = str.maketrans(
     {letter: "\\" + letter for letter in "&%$#_{}"}
@@ -23,7 +23,8 @@ def latex_table(summary: dict[str, Any]) -> str:
     caption = (
         rf"{_text(summary['name'])}: means over {summary['data']['cases']} cases, with 95\% bootstrap intervals. "
         "Arrows point to better values."
-    ) + (" A star marks a clear paired difference from the first column." if summary["differences"] else "")
+    ) + " A star marks a clear paired difference from the first column." * (len(labels) > 1)
+    caption = " ".join([caption, *(_text(caution.replace("`", "")) for caution in cautions(summary))])
     return "\n".join(
         [
             r"% It needs \usepackage{booktabs}.",

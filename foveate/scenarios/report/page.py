@@ -9,6 +9,7 @@ from foveate.collection.collection import Collection
 from foveate.core.errors import InputError
 from foveate.formats.pages import data_uri, figure, render
 from foveate.scenarios.data.dataset import Case
+from foveate.scenarios.metrics.glossary import meaning
 from foveate.scenarios.metrics.records import Record
 from foveate.scenarios.report import reading
 from foveate.scenarios.report.figures import draw_figures
@@ -30,7 +31,7 @@ def write_report(study: Study, journal: Journal, tallies: list[Tally], summary: 
     totals, counts = tallies[lead].sums[headline]
     scored = np.flatnonzero(counts)
     values = totals[scored] / counts[scored]
-    order = np.argsort(-values, kind="stable")
+    order = np.argsort(values if meaning(headline).better == "lower" else -values, kind="stable")
     extremes = {"Best": order[:EXTREMES], "Worst": order[EXTREMES:][::-1][:EXTREMES]}
 
     def story(rank: int) -> tuple[Case, float, Any]:

@@ -65,6 +65,10 @@ def rows(summary: dict[str, Any]) -> list[Row]:
     metrics = dict.fromkeys(m for each in shown for m in each["metrics"] if m != "auc" or has_whole_roc(summary))
     first = summary["configurations"][0]["label"]
     gaps = {each["label"]: each["metrics"] for each in summary["differences"] if each["minus"] == first}
+    for each in (each for each in summary["against_baselines"] if each["label"] == first):
+        gaps[each["minus"]] = {
+            m: {"mean": 0 - e["mean"], "low": 0 - e["high"], "high": 0 - e["low"]} for m, e in each["metrics"].items()
+        }
     return [
         Row(m, meaning_in(summary, m), [(each["metrics"].get(m), gaps.get(each["label"], {}).get(m)) for each in shown])
         for m in sorted(metrics, key=lambda m: (m != headline, order.index(m.partition("@")[0])))
@@ -88,7 +92,11 @@ def cautions(summary: dict[str, Any]) -> list[str]:
     said = []
     if not has_whole_roc(summary):
         said.append("There is no ROC curve, because `top` lists only some of the images. Set `top: all` for one.")
-    if (cases := summary["data"]["cases"]) < FEW_CASES:
+    if len({min(each.get("top", DEPTH), DEPTH) for each in summary["configurations"]}) > 1:
+        said.append("The lists differ in length, so their average precisions answer different questions.")
+    if summary["baselines"] and "sequence" not in summary["baselines"][-1]["metrics"]:
+        said.append("People cannot be set against each other, because no image has two viewers.")
+    if (cases := summary["data"]["with_people"] or summary["data"]["cases"]) < FEW_CASES:
         said.append(f"With only {cases} case{'s' * (cases > 1)}, the intervals are too narrow to trust.")
     return said
 

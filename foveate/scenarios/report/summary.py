@@ -82,9 +82,9 @@ def summarise(study: Study, tallies: list[Tally]) -> dict[str, Any]:
     """The baselines' tallies come last. Nothing here depends on wall time or on where the run was made."""
     everyone, own = study.plan.configurations + study.baselines, len(study.plan.configurations)
     resampled, images = [_resampled(each.sums) for each in tallies], len(study.data.images.names)
-    for each in resampled[:-1] if study.baselines else ():
-        if found := [abs(each[m] - resampled[-1][m]) for m in each if m.startswith("found@") and m in resampled[-1]]:
-            each["gap"] = np.mean(found, axis=0)
+    shared = [m for m in resampled[0] if m.startswith("found@") and all(m in each for each in resampled)]
+    for each in resampled[:-1] if study.baselines and shared else ():
+        each["gap"] = np.mean([abs(each[m] - resampled[-1][m]) for m in shared], axis=0)
 
     def described(place: int) -> dict[str, Any]:
         configuration, each = everyone[place], tallies[place]
@@ -94,7 +94,7 @@ def summarise(study: Study, tallies: list[Tally]) -> dict[str, Any]:
             "swept": configuration.swept,
             "metrics": {metric: _estimate(values) for metric, values in resampled[place].items()},
             "groups": {group: _of_group(each, sorted(places)) for group, places in sorted(each.groups.items())},
-            "slopes": _slopes(each),
+            "slopes": _slopes(each) if study.data.set_sizes else {},
             "curves": {axis: _steps(each, axis) for axis in STEPS if (axis,) in each.curves} | _by_saccades(each),
         } | ({"top": images if top == "all" else top} if top else {})
 
@@ -117,6 +117,7 @@ def summarise(study: Study, tallies: list[Tally]) -> dict[str, Any]:
             "images": images,
             "cases": len(study.data.cases),
             "left_out": len(study.data.notes),
+            "with_people": sum(case.image in study.data.truth.gazes for case in study.data.cases),
         },
         "configurations": list(map(described, range(own))),
         "differences": [difference(a, b) for a, b in combinations(range(own), 2) if own <= ALL_PAIRS_UP_TO or not a],
@@ -139,7 +140,7 @@ def _slopes(each: Tally) -> dict[str, Any]:
     totals, counts = each.sums.get("reaction_ms", np.zeros((2, each.cases)))
     for name, series in series_of(each.groups).items():
         answered = {size: [p for p in sorted(each.groups[group]) if counts[p]] for size, group in series}
-        if name != "grey" and sum(map(bool, answered.values())) > 1:
+        if sum(map(bool, answered.values())) > 1:
             drawn = [np.vstack([own, rng.choice(own, (RESAMPLES, len(own)))]) for own in answered.values() if own]
             sizes, places = [size for size, own in answered.items() for _ in own], np.hstack(drawn)
             slope, intercept = np.polyfit(sizes, (totals[places] / counts[places]).T, 1)

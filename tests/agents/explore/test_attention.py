@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
@@ -32,9 +34,16 @@ def test_a_sweep_counts_small_things_however_they_are_turned_and_skips_empty_gro
 
 
 def test_a_count_that_is_cut_short_says_so(field):
-    done = cli("explore", field[0], "--target", field[0], "--box", field[1][0], "--budget", 3)
-    assert "found in 3 fixations" in done.stdout
+    done = cli("explore", field[0], "--target", field[0], "--box", field[1][0], "--budget", 1, "--json")
+    assert json.loads(done.stdout)["truncated"]
     assert "Give a larger --budget" in done.stderr
+
+
+def test_a_small_cut_out_is_still_found(field):
+    file, boxes = field
+    x, y, w, h = boxes[0]
+    found = foveate.explore(file, Image.open(file).crop((x, y, x + w, y + h)).resize((22, 47)), budget=12)
+    assert any(hit.accepted and max(map(hit.box.overlap, boxes)) > 0.3 for hit in found.hits)
 
 
 def test_finds_can_be_revised_only_where_a_fovea_has_been(field):

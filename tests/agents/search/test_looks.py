@@ -117,6 +117,44 @@ def test_an_agent_may_look_again_at_its_next_best_region(folder):
     assert [event.token for event in result.trace if event.kind == "look"] == [1, 0]
 
 
+def test_a_list_that_is_full_of_sure_hits_opens_no_more_than_the_budget(shades):
+    assert [event[2] for event in story(search(shades, 2, top=1), "look")] == ["sure", "decoy"]
+
+
+def test_a_coordinator_may_steer_only_the_order_or_only_the_scores(shades):
+    class Plain:
+        def start(self, search):
+            search.wake(search.everyone())
+
+        def hear(self, search, tokens):
+            search.scores[tokens.agents] = search.compare(tokens)[:, 0]
+
+    class Last(Plain):
+        def plan_looks(self, search, agents):
+            search.decide(agents)
+            search.look_again(agents[-2:])
+            search.delay(agents[-1], 50)
+
+    class Cheered(Plain):
+        def hear_looks(self, search, looks):
+            search.scores += 1
+
+    assert [event[2] for event in story(search(shades, 3, Last()), "look")] == ["poor", "worst"]
+    assert min(hit.score for hit in search(shades, 1, Cheered()).hits) > 1
+
+
+def test_a_sure_hit_that_is_verified_lets_the_budget_grow(shades):
+    class SureIsTheItem(Nobody):
+        def saccade(self, view):
+            return None if view.fixations else foveate.Box(0, 0, 1, 1)
+
+        def recognise(self, view, fovea):
+            return [foveate.Find(fovea.aim, 1.5, True, 20)] if fovea.pixels((1, 1))[0, 0, 0] > 200 else []
+
+    asked = {"refine": 1, "coordinator": RankOrder(expansion=0), "explorer": SureIsTheItem()}
+    assert shades.search(beads("r"), (0, 0, 1, 1), **asked).stats.looks == 4
+
+
 def test_a_deadline_drops_the_looks_that_are_still_out(shades):
     result = search(shades, 2, deadline_ms=345)
     assert ([hit.refined for hit in result.hits[:3]], result.truncated) == ([True, True, False], True)

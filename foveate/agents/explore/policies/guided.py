@@ -54,14 +54,15 @@ class Guided(Templates):
     needs: ClassVar[tuple[str, ...]] = ("grid",)
 
     def start(self, view: View) -> None:
+        self.sweeping = False
         self.plan = islice(self._plan(view), view.budget or self.fixations)
 
     def saccade(self, view: View) -> Box | None:
         return next(self.plan, None)
 
     def finish(self, view: View) -> None:
+        view.truncated = self.sweeping
         if view.lessons:
-            view.truncated = len(view.fixations) >= (view.budget or self.fixations)
             view.revise(reduce(merged, self.larger, view.lessons.reconsidered()))
             view.lessons = None
 
@@ -86,9 +87,13 @@ class Guided(Templates):
         overview = view.glimpse(self.field_patches)
         promising = self._candidates(view, target, overview)
         small = overview.span(smallest) < (SMALL_SPAN if view.shows(target.picture) else LEAST_SPAN)
-        if small and view.teachable and not view.hints:
+        # A sweep tells the thing from its ground, which a cut-out does not show.
+        amid_ground = all(LARGER * box.area < math.prod(picture.size) for picture, box in target.samples)
+        if small and amid_ground and view.teachable and not view.hints:
+            self.sweeping = True
             yield from self._visit(view, [fit for fit in promising if fit.box.area > LARGER * smallest.area], 1)
             yield from self._sweep(view, target, overview, smallest)
+            self.sweeping = False
             return
         yield from self._visit(view, promising)
         if view.hints and not target.text:

@@ -24,19 +24,17 @@ class Looking:
 
     def plan_looks(self, search: Search, agents: Array) -> None:
         search.close_ups = self.trust > 0
-        self.looked = np.zeros(search.size, int)
         search.delay(agents, self.delay_ms * np.arange(len(agents)))
         first = agents[: search.looks]
         sure = first[search.scores[first] >= self.sure]
         # A list that is full of sure agents leaves no place for others to win, only an order to settle.
-        if search.close_ups and search.can_look_closer and len(sure) < (search.top or search.size):
+        if search.close_ups and search.can_look_closer and len(sure) < (search.listed or search.size):
             search.spare(sure)
 
     def hear_looks(self, search: Search, looks: Looks) -> None:
         before = search.scores[looks.agents]
         gain = self.trust * (looks.likeness - before).clip(0)
         search.scores[looks.agents] = np.maximum(before + gain, np.where(looks.verified > 0, looks.verified, -np.inf))
-        self.looked[looks.agents] += 1
-        unsettled = looks.agents[(gain == 0) & (looks.likeness > 0) & (self.looked[looks.agents] < self.looks_each)]
+        unsettled = looks.agents[(gain == 0) & (looks.likeness > 0) & (search.looked[looks.agents] < self.looks_each)]
         search.look_again(unsettled)
-        search.delay(unsettled, self.delay_ms * np.flatnonzero(self.looked).size)
+        search.delay(unsettled, self.delay_ms * np.count_nonzero(search.looked))
