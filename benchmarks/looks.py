@@ -6,7 +6,6 @@ from benchmarks.measuring import Bench, paired
 from foveate.agents.search.policies.rank_order import RankOrder
 from foveate.scenarios.metrics.ranking import run_query
 
-NEVER_SURE = 2
 EVERY = 4
 """Orders are compared on every fourth box query, since the controls look at far more distinct regions."""
 WORDS = {"aeroplane": "airplane", "diningtable": "dining table", "motorbike": "motorcycle", "mouse": "computer mouse"}
@@ -34,9 +33,9 @@ def run(bench: Bench) -> None:
     words = [study.task(study.all_runs()[0], place) for place in range(len(labels))]
     orders = {
         "delay": RankOrder(),
-        "the first N": RankOrder(sure=NEVER_SURE),
-        "in turn": RankOrder(sure=NEVER_SURE, delay_ms=0),
-        "at random": AtRandom(sure=NEVER_SURE),
+        "the first N": RankOrder(spare=False),
+        "in turn": RankOrder(spare=False, delay_ms=0),
+        "at random": AtRandom(spare=False),
     }
 
     def scores(task, looks, coordinator="rank-order"):
@@ -47,8 +46,7 @@ def run(bench: Bench) -> None:
     for name, tasks, every in (("in words", words, 1), ("by box", boxes, EVERY)):
         table = np.array([[scores(task, 0), scores(task, 50)] for task in tasks])
         paired(f"{name}, {len(tasks)} queries, 50 looks against none", table[:, 1], table[:, 0], ("map", "map_small"))
-        for looks in (25, 10):
-            table = np.array([[scores(task, looks, order) for order in orders.values()] for task in tasks[::every]])
-            for column, other in list(enumerate(orders))[1:]:
-                label = f"{name}, {len(table)} queries, {looks} looks, delay against {other}"
-                paired(label, table[:, 0], table[:, column], ("map", "map_small"))
+        table = np.array([[scores(task, 25, order) for order in orders.values()] for task in tasks[::every]])
+        for column, other in list(enumerate(orders))[1:]:
+            label = f"{name}, {len(table)} queries, 25 looks, delay against {other}"
+            paired(label, table[:, 0], table[:, column], ("map", "map_small"))

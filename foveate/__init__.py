@@ -42,7 +42,7 @@ _EXPORTS = {
     "collection.exploring.viewing": ["scanpath"],
     "collection.indexing.update": ["UpdateReport"],
     "collection.reviewing.labelling": ["Labelling"],
-    "collection.together": ["search_together"],
+    "collection.together": ["Shards", "search_together"],
     "plugins.checker.checker": ["check_policy"],
     "scenarios.runner": ["run"],
 }

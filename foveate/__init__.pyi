@@ -22,6 +22,7 @@ from foveate.collection.exploring.run import explore_stream as explore_stream
 from foveate.collection.exploring.viewing import scanpath as scanpath
 from foveate.collection.indexing.update import UpdateReport as UpdateReport
 from foveate.collection.reviewing.labelling import Labelling as Labelling
+from foveate.collection.together import Shards as Shards
 from foveate.collection.together import search_together as search_together
 from foveate.core.boxes import Box as Box
 from foveate.core.errors import FoveateError as FoveateError

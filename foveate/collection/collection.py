@@ -20,6 +20,7 @@ from foveate.collection.labelling.run import LabelRun
 from foveate.collection.searching.examples import scanpath_of
 from foveate.collection.searching.options import SearchOptions
 from foveate.collection.searching.run import SearchRun
+from foveate.collection.searching.scope import Part
 from foveate.collection.surveying import Surveys
 from foveate.core.boxes import BoxLike
 from foveate.core.cores import cores
@@ -40,6 +41,7 @@ from foveate.plugins.registry import DEFAULTS, Spec, resolve
 from foveate.store.catalogue import Catalogue
 from foveate.store.database import Database, UnwritableIndexError
 from foveate.store.pruning import prune
+from foveate.store.shard import LocalHost
 from foveate.store.stages import Stages
 
 
@@ -75,6 +77,8 @@ class Collection:
             Catalogue(self._database), [(each, identity("model", each), origin(each)) for each in stages_of(self.model)]
         )
         self._layer, self._surveys = self._stages.first.layer, Surveys(self._stages)
+        self.part = Part(self.folder, self._stages, self._surveys, LocalHost(self.folder, self._stages), self.videos)
+        """What a search needs of it, alone or with others."""
 
     def update(self, progress: Progress | None = None, ray: str | None = None, refit: bool = False) -> UpdateReport:
         """Encode what is new or changed. `ray` is `local`, or the address of a Ray cluster to encode on.
@@ -188,8 +192,7 @@ class Collection:
         self.close()
 
     def _search(self, query: QueryLike, box: BoxLike | None, options: SearchOptions) -> SearchRun:
-        given = dict(options) if self.videos else {**options, "videos": False}
-        return SearchRun(self.folder, self._stages, self._surveys, self.threads, query, box, given)
+        return SearchRun([self.part], self.threads, query, box, options)
 
     def _update(self, progress: Progress | None, ray: str | None, refit: bool, stop: threading.Event) -> UpdateReport:
         with encoders(self.threads, ray) as encoder_of, self._alone(stop):

@@ -1,15 +1,33 @@
-"""One search of several collections, each with its own index."""
+"""One search of several collections, each with its own index: in this process, or with each in a Ray actor."""
 
+import threading
+import uuid
 from collections.abc import Sequence
-from dataclasses import astuple, replace
-from typing import Unpack
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self, Unpack, cast
 
+from cachetools import LRUCache
+
+from foveate.cluster.actors import Actor, LostActorError
+from foveate.cluster.connection import connected, send_by_value
+from foveate.collection.blocking import last_of, wait_for
 from foveate.collection.collection import Collection
-from foveate.collection.searching.filters import NothingChosenError
-from foveate.collection.searching.options import USUAL_TOP, SearchOptions
+from foveate.collection.searching.options import SearchOptions
+from foveate.collection.searching.run import SearchRun
+from foveate.collection.searching.scope import Part
 from foveate.core.boxes import BoxLike
-from foveate.core.results import SearchResult, Stats
+from foveate.core.errors import InputError, StoreError
+from foveate.core.logs import log
+from foveate.core.model import space_of
+from foveate.core.results import SearchResult, Skipped
 from foveate.imaging.example import QueryLike
+from foveate.store.choice import Filter
+from foveate.store.shard import Shard
+
+SEARCHES_AT_ONCE = 256
 
 
 def search_together(
@@ -18,33 +36,111 @@ def search_together(
     box: BoxLike | None = None,
     **options: Unpack[SearchOptions],
 ) -> SearchResult:
-    """As `Collection.search`. A filter need match a file in only one of them."""
-    results, refusals = [], []
-    for photos in collections:
-        try:
-            results.append(photos.search(query, box, **options))
-        except NothingChosenError as error:
-            refusals.append(str(error))
-    if not results:
-        raise NothingChosenError("; ".join(refusals) or "name a collection to search")
-    return results[0] if len(results) == 1 else _merged(results, options.get("top", USUAL_TOP))
+    """As `Collection.search` would in one collection that held them all."""
+    return _search([each.part for each in _comparable(collections)], collections[0].threads, query, box, options)
 
 
-def _merged(results: Sequence[SearchResult], top: int | None) -> SearchResult:
-    """Matches come first, under the strictest cut-off of any collection that has one. A file is listed once."""
-    matching = [result for result in results if not all(hit.weak for hit in result.hits)]
-    cut_off = max(result.cut_off for result in matching or results)
-    hits = {(hit.path, hit.time): hit for result in reversed(results) for hit in result.hits}.values()
-    told = [replace(hit, weak=hit.weak or (hit.score < cut_off and not hit.example)) for hit in hits]
-    ranked = sorted((hit for hit in told if top or not hit.weak), key=lambda hit: (hit.weak, -hit.score, hit.path))
-    stats = Stats(*map(sum, zip(*(astuple(result.stats) for result in results), strict=True)))
-    return replace(
-        results[0],
-        hits=ranked[:top],
-        stats=replace(stats, virtual_ms=max(result.stats.virtual_ms for result in results)),
-        truncated=any(result.truncated for result in results),
-        skipped=[each for result in results for each in result.skipped],
-        trace=[event for result in results for event in result.trace],
-        cut_off=cut_off,
-        provisional=any(result.provisional for result in results),
-    )
+class Shards:
+    """Collections whose groups are each held, and scanned, by a Ray actor. `ray` is as in `Collection.update`."""
+
+    def __init__(self, collections: Sequence[Collection], ray: str = "local") -> None:
+        self.collections = _comparable(collections)
+        with ExitStack() as stack:
+            stack.enter_context(connected(ray))
+            send_by_value(model := self.collections[0].model)
+            self._actors = [Actor(partial(_Server, each.folder, each.index, model)) for each in self.collections]
+            for actor in self._actors:
+                stack.callback(actor.stop)
+            self._open = stack.pop_all()
+
+    def search(
+        self, query: QueryLike = (), box: BoxLike | None = None, **options: Unpack[SearchOptions]
+    ) -> SearchResult:
+        """A shard that dies is left out, and named in `result.missing`. The next search starts it again."""
+        living, missing = dict(zip(self._actors, self.collections, strict=True)), []
+        for actor in living:
+            actor.start()
+        while living:
+            parts = [each.part._replace(host=_RemoteHost(actor)) for actor, each in living.items()]
+            try:
+                result = _search(parts, self.collections[0].threads, query, box, options)
+            except LostActorError as error:
+                missing.append(lost := Skipped(living.pop(error.actor).folder, str(error)))
+                log.warning(f"{lost.path} is left out of this search: {lost.reason}.")
+            else:
+                return replace(result, missing=missing, truncated=result.truncated or bool(missing))
+        raise InputError(f"every shard is lost: {'; '.join(f'{path}: {reason}' for path, reason in missing)}")
+
+    def close(self) -> None:
+        self._open.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _comparable(collections: Sequence[Collection]) -> list[Collection]:
+    if not collections:
+        raise InputError("name a collection to search")
+    first, *others = collections
+    for other in others:
+        if other.part.stages.last.layer.identity != first.part.stages.last.layer.identity:
+            raise InputError(f"{first.folder} and {other.folder} have different models, so their scores differ too")
+        if space_of(first.model) is None and getattr(first.model, "whitening", None) is not None:
+            raise InputError(
+                f"{type(first.model).__name__} is whitened anew for each collection, so scores from two cannot be "
+                "compared. Search them one at a time"
+            )
+    return list(collections)
+
+
+def _search(
+    parts: Sequence[Part], threads: int | None, query: QueryLike, box: BoxLike | None, options: SearchOptions
+) -> SearchResult:
+    return wait_for(last_of(SearchRun(parts, threads, query, box, options).results(streaming=False)))
+
+
+class _Server:
+    """In the actor. A search keeps to the moment at which it began, under a ticket."""
+
+    def __init__(self, folder: Path, index: Path, model: object) -> None:
+        self._host = Collection(folder, index, model).part.host
+        self._shards: LRUCache[str, Shard] = LRUCache(SEARCHES_AT_ONCE)
+        self._mutex = threading.Lock()
+
+    def stage(self, words: bool) -> tuple[int, int]:
+        return self._host.stage(words)
+
+    def open(self, stage: int, wanted: Filter) -> str:
+        shard, ticket = self._host.shard(stage, wanted), uuid.uuid4().hex
+        with self._mutex:
+            self._shards[ticket] = shard
+        return ticket
+
+    def ask(self, ticket: str, method: str, *arguments: Any) -> Any:
+        with self._mutex:
+            shard = self._shards.get(ticket)
+        if shard is None:
+            raise StoreError("a shard was restarted or overrun in the middle of this search. Try again")
+        return getattr(shard, method)(*arguments)
+
+
+class _RemoteHost:
+    def __init__(self, actor: Actor) -> None:
+        self._actor = actor
+
+    def stage(self, words: bool) -> Any:
+        return self._actor.call("stage", words)
+
+    def shard(self, stage: int, wanted: Filter) -> Shard:
+        return cast(Shard, _RemoteShard(self._actor, self._actor.call("open", stage, wanted)))
+
+
+class _RemoteShard:
+    def __init__(self, actor: Actor, ticket: str) -> None:
+        self._ask = partial(actor.call, "ask", ticket)
+
+    def __getattr__(self, method: str) -> Any:
+        return partial(self._ask, method)

@@ -18,6 +18,11 @@ class Member(NamedTuple):
     until: float | None = None
     """When the frame stops standing for the video."""
 
+    def named(self, file: str) -> str:
+        """As a trace gives it."""
+        part = self.box or (None if self.time is None else f"t={self.time:g}")
+        return f"{file}#{part}" if part else file
+
 
 class Content(NamedTuple):
     """What identical files share."""

@@ -83,6 +83,8 @@ class SearchResult:
     """The least score of a match: the `min_score` that was given, or else one chosen for this query."""
     provisional: bool = False
     """Some images still lack the model's last layer, so results will improve."""
+    missing: list[Skipped] = field(default_factory=list)
+    """The folders of shards that were lost, and so not searched."""
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -92,4 +94,5 @@ class SearchResult:
             "provisional": self.provisional,
             "truncated": self.truncated,
             "skipped": [{"path": str(path), "reason": reason} for path, reason in self.skipped],
+            "missing": [{"path": str(path), "reason": reason} for path, reason in self.missing],
         }

@@ -16,7 +16,7 @@ from foveate.core.space import Space, Whitening
 from foveate.store.database import Database
 from foveate.store.segments import KEY, KINDS, Segment, TypeLists
 
-LAYOUT = 2
+LAYOUT = 3
 """Raise this when the files, the fit or a shipped space change: older bases are then rebuilt."""
 
 

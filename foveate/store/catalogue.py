@@ -35,12 +35,6 @@ class Source(NamedTuple):
     digest: bytes
     paths: list[bytes]
 
-    @property
-    def name(self) -> str:
-        """As a trace gives it."""
-        part = self.member.box or (None if self.member.time is None else f"t={self.member.time:g}")
-        return os.fsdecode(self.paths[0]) + (f"#{part}" if part else "")
-
 
 class Catalogue:
     """Files and members are shared by all layers."""

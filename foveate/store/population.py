@@ -1,9 +1,10 @@
 """The collection at one moment, and which of its members hold a token of a given type."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import faiss
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from foveate.core.arrays import Array, spans
 from foveate.core.scanpath import Scanpath
 from foveate.core.space import Whitening
+from foveate.store.codes import turned
 from foveate.store.layer import Layer
 from foveate.store.segments import KEY, Segment
 
@@ -24,6 +26,18 @@ class Group(NamedTuple):
     agents: Array
     activation: Array
     """Falling estimates of each agent's best cosine, from its stored codes."""
+
+
+class Sleepers(Protocol):
+    """What a search asks of the agents that it may wake: a `Population`, or several as one."""
+
+    @property
+    def usual_length(self) -> float: ...
+    def __len__(self) -> int: ...
+    def whitening(self, gist: bool) -> Whitening: ...
+    def group(self, vector: Array, gist: bool, size: int, among: Array | None = None) -> Group: ...
+    def load(self, agents: Array) -> tuple[list[bytes], list[Scanpath], Array]: ...
+    def names(self, keys: Sequence[bytes]) -> dict[bytes, str]: ...
 
 
 class Population:
@@ -76,9 +90,15 @@ class Population:
     def whitening(self, gist: bool) -> Whitening:
         return self.segments[0].type_lists[gist].whitening
 
-    def load(self, agents: Array) -> tuple[list[Scanpath], Array]:
-        """The agents' scanpaths, and the whitened length of each of their tokens."""
-        return self.layer.scanpaths(self.keys(agents)), self._lengths[spans(self._starts[agents], self._counts[agents])]
+    def load(self, agents: Array) -> tuple[list[bytes], list[Scanpath], Array]:
+        """The agents' keys and scanpaths, and the whitened length of each of their tokens."""
+        keys = self.keys(agents)
+        return keys, self.layer.scanpaths(keys), self._lengths[spans(self._starts[agents], self._counts[agents])]
+
+    def names(self, keys: Sequence[bytes]) -> dict[bytes, str]:
+        """As a trace gives them."""
+        sources = self.layer.catalogue.sources(keys)
+        return {key: source.member.named(os.fsdecode(source.paths[0])) for key, source in sources.items()}
 
     def group(self, vector: Array, gist: bool, size: int, among: Array | None = None) -> Group:
         """The `size` agents with the closest token to a whitened vector. Fewer only if no others have a token.
@@ -113,7 +133,7 @@ class Population:
                     share *= min(1 / kept, FILTERED_REACH / kept**0.5)
                 types = lists.nlist if fully else min(math.ceil(lists.nlist * share), lists.nlist)
                 probing = faiss.SearchParametersIVF(nprobe=types, sel=selector)
-                (found,), (images,) = lists.search(vector[None], min(wanted, lists.ntotal), params=probing)
+                (found,), (images,) = lists.search(turned(vector[None]), min(wanted, lists.ntotal), params=probing)
                 agents.append(self._agent_of[first + images[images >= 0]])
                 cosines.append(found[images >= 0])
                 # Below the last token that this segment gave, its images would be unfairly missing.

@@ -11,6 +11,7 @@ from foveate.core.arrays import Array
 from foveate.core.model import Model, space_of
 from foveate.core.scanpath import Scanpath
 from foveate.core.space import Whitening
+from foveate.store.codes import code_length, empty_lists, turned
 from foveate.store.layer import Layer
 
 KINDS = ("foas", "gists")
@@ -19,15 +20,15 @@ KINDS = ("foas", "gists")
 FLAT_TOKENS = 60_000
 TOKENS_PER_TYPE = 800
 MAX_TYPES = 4096
-SAMPLE_IMAGES = 1000
+FEW_IMAGES, SAMPLE_IMAGES = 100, 1000
+"""The first is enough to count tokens by, and the second to fit a whitening or types."""
 SAMPLE_PER_TYPE = 30
-RANGE_TOKENS = 2000
 BATCH = 100
 KEY = np.dtype("V32")
 
 
 class TypeLists(NamedTuple):
-    """One kind's whitening, and its inverted lists of 4-bit codes, each labelled with its image."""
+    """One kind's whitening, and its inverted lists of codes, each labelled with its image."""
 
     whitening: Whitening
     lists: Any
@@ -52,13 +53,11 @@ def fit_segment(layer: Layer, model: Model, keys: list[bytes]) -> Segment:
 
 
 def tail_segment(layer: Layer, model: Model, keys: list[bytes], base: Segment) -> Segment:
-    """Images that came after the base: its whitening and code ranges, and a single type."""
-    type_lists = []
-    for whitening, base_lists in base.type_lists:
-        lists = _lists(np.zeros((1, base_lists.d), np.float32))
-        lists.sq, lists.is_trained = base_lists.sq, True
-        type_lists.append(TypeLists(whitening, lists))
-    return _filled(layer, model, keys, tuple(type_lists))
+    """Images that came after the base: its whitening, and a single type."""
+    type_lists = tuple(
+        TypeLists(own, empty_lists(np.zeros((1, lists.d), np.float32))) for own, lists in base.type_lists
+    )
+    return _filled(layer, model, keys, type_lists)
 
 
 def _fit(layer: Layer, model: Model, keys: list[bytes], kind: int) -> TypeLists:
@@ -66,44 +65,23 @@ def _fit(layer: Layer, model: Model, keys: list[bytes], kind: int) -> TypeLists:
         batches = _batches(layer, model, keys[:images])
         return np.concatenate([batch.vectors[batch.kinds == kind] for batch in batches])
 
-    images = min(len(keys), SAMPLE_IMAGES)
+    space, gists = space_of(model), KINDS[kind] == "gists"
+    images = min(len(keys), FEW_IMAGES if space else SAMPLE_IMAGES)
     vectors = sample(images)
-    if space := space_of(model):
-        whitening = space.of(KINDS[kind] == "gists")
-    else:
-        # Gists are only centred: their strongest directions are the very categories that people search for.
-        power = getattr(model, "whitening", None)
-        whitening = Whitening.fit(vectors, 0.0 if power and KINDS[kind] == "gists" else power, images)
-    tokens = len(vectors) * len(keys) // images
-    types = 1 if tokens <= FLAT_TOKENS else min(tokens // TOKENS_PER_TYPE, MAX_TYPES)
-    if types > 1 and types * SAMPLE_PER_TYPE > len(vectors):
-        vectors = sample(images * types * SAMPLE_PER_TYPE // len(vectors))
-    vectors = vectors if types > 1 else vectors[:RANGE_TOKENS]
+    # Gists are only centred: their strongest directions are the very categories that people search for.
+    power = getattr(model, "whitening", None)
+    whitening = space.of(gists) if space else Whitening.fit(vectors, 0.0 if power and gists else power, images)
+    tokens, length = len(vectors) * len(keys) // images, code_length(vectors.shape[1])
+    if tokens <= FLAT_TOKENS:
+        return TypeLists(whitening, empty_lists(np.zeros((1, length), np.float32)))
+    types = min(tokens // TOKENS_PER_TYPE, MAX_TYPES)
+    if (wanted := max(images * types * SAMPLE_PER_TYPE // len(vectors), SAMPLE_IMAGES)) > images:
+        vectors = sample(wanted)
     for start in range(0, len(vectors), 4096):
         vectors[start : start + 4096] = whitening.apply(vectors[start : start + 4096])
-    centroids = np.zeros((1, vectors.shape[1]), np.float32)
-    if types > 1:
-        means = faiss.Kmeans(vectors.shape[1], types, niter=8, spherical=True, seed=0, min_points_per_centroid=1)
-        means.train(vectors)
-        centroids = means.centroids
-    lists = _lists(centroids)
-    # Too few tokens say nothing of the range that later ones need, so the whole of a unit vector's is kept.
-    spread = np.outer([-1, 1], np.full(vectors.shape[1], min(4 / vectors.shape[1] ** 0.5, 1), np.float32))
-    lists.sq.train(
-        np.vstack([vectors[:RANGE_TOKENS], spread] if len(vectors) < 200 else [vectors[:RANGE_TOKENS]]).astype(
-            np.float32
-        )
-    )
-    lists.is_trained = True
-    return TypeLists(whitening, lists)
-
-
-def _lists(centroids: Array) -> Any:
-    length = centroids.shape[1]
-    types = faiss.IndexFlatIP(length)
-    types.add(centroids)
-    code = faiss.ScalarQuantizer.QT_4bit
-    return faiss.IndexIVFScalarQuantizer(types, length, len(centroids), code, faiss.METRIC_INNER_PRODUCT, False)
+    means = faiss.Kmeans(vectors.shape[1], types, niter=8, spherical=True, seed=0, min_points_per_centroid=1)
+    means.train(vectors)
+    return TypeLists(whitening, empty_lists(turned(means.centroids)))
 
 
 def _filled(layer: Layer, model: Model, keys: list[bytes], type_lists: tuple[TypeLists, ...]) -> Segment:
@@ -117,7 +95,7 @@ def _filled(layer: Layer, model: Model, keys: list[bytes], type_lists: tuple[Typ
             chosen = batch.kinds == kind
             projected = whitening.project(batch.vectors[chosen])
             lengths[-1][chosen] = length = np.maximum(np.linalg.norm(projected, axis=1), 1e-9)
-            lists.add_with_ids(projected / length[:, None], owners[chosen])
+            lists.add_with_ids(turned(projected / length[:, None]), owners[chosen])
     return Segment(np.array(keys, KEY), np.array(counts, np.int64), np.concatenate(lengths), type_lists)
 
 

@@ -23,7 +23,7 @@ from foveate.core.clock import TICK_MS, Clock
 from foveate.core.errors import PolicyError
 from foveate.core.results import Stats
 from foveate.core.trace import Event, Kind
-from foveate.store.population import Population
+from foveate.store.population import Sleepers
 
 WITNESSES = 5
 TARGET_SHARE = 0.7
@@ -58,7 +58,7 @@ class CoordinatorAgent:
     def __init__(
         self,
         query: Query,
-        population: Population,
+        population: Sleepers,
         policy: Coordinator,
         emission: Emission,
         limits: Limits,
@@ -179,18 +179,18 @@ class CoordinatorAgent:
         turns.spared.discard(number)
         turns.invite(self._lookers[number])
 
-    def expand(self, numbers: Sequence[int]) -> None:
-        """Each agent lends the query the FOA that is most like it, from among those that it would emit."""
-        lent = []
-        for agent in self._load(numbers):
-            if len(foas := agent.tokens.foas):
-                cosines = self._query.target_cosines(foas, marked=False)
-                self._query.lenders.append(agent)
-                lent.append(foas[cosines.argmax()])
-                row = int(lent[-1].rows[0])
-                self._note("expand", agent, row, float(cosines.max()), agent.path.box(row))
-        if lent:
-            self._query.pull_towards(Tokens.joined(lent))
+    def expand(self, numbers: Sequence[int], count: int) -> None:
+        """The best so many each lend the query the FOA that is most like it, from among those that they would emit."""
+        if not (asked := [(agent, foas) for agent in self._load(numbers) if len(foas := agent.tokens.foas)]):
+            return
+        cosines = self._query.target_cosines(Tokens.joined([foas for _, foas in asked]), marked=False)
+        each, lent = np.split(cosines, np.cumsum([len(foas) for _, foas in asked])), []
+        for (agent, foas), own in sorted(zip(asked, each, strict=False), key=lambda pair: -pair[1].max())[:count]:
+            self._query.lenders.append(agent)
+            lent.append(foas[own.argmax()])
+            row = int(lent[-1].rows[0])
+            self._note("expand", agent, row, float(own.max()), agent.path.box(row))
+        self._query.pull_towards(Tokens.joined(lent))
 
     def leaders(self, count: int | None) -> list[ImageAgent]:
         """The best of the agents that have emitted something."""
@@ -252,8 +252,7 @@ class CoordinatorAgent:
             agents = load_agents(new, self._population, self._emission, self._limits.seed, self._table)
             self._loaded |= {agent.number: agent for agent in agents}
             if self._traced:
-                sources = self._population.layer.catalogue.sources([agent.key for agent in agents])
-                self._names |= {key: source.name for key, source in sources.items()}
+                self._names |= self._population.names([agent.key for agent in agents])
         return [self._loaded[number] for number in numbers]
 
     def _check_scores(self, numbers: Array) -> Array:

@@ -21,7 +21,7 @@ from foveate.core.words import (
     likeness_with_words,
     word_evidence,
 )
-from foveate.store.population import Population
+from foveate.store.population import Sleepers
 
 QUERY_AGENT = -1
 LONE_FIRE_MS = 10
@@ -53,7 +53,7 @@ class Query:
     The examples' first tokens, each a gist or a boxed thing, merge into one, the target, and the words are part of it.
     """
 
-    def __init__(self, asked: Asked, population: Population, model: Model, emission: Emission, seed: int) -> None:
+    def __init__(self, asked: Asked, population: Sleepers, model: Model, emission: Emission, seed: int) -> None:
         self._population, self._model, self.words = population, model, asked.words
         like, unlike = [p for p in asked.like if len(p)] or asked.like[:1], [p for p in asked.unlike if len(p)]
         self.boxed, self.in_words = asked.boxed, asked.words is not None

@@ -13,7 +13,7 @@ from foveate.agents.search.tokens import Tokens
 from foveate.core.arrays import Array
 from foveate.core.clock import Clock
 from foveate.core.errors import PolicyError
-from foveate.store.population import Group, Population
+from foveate.store.population import Group, Sleepers
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Acts(Protocol):
     def wake(self, numbers: Sequence[int]) -> None: ...
     def delay(self, number: int, ms: float) -> None: ...
     def decide(self, number: int, similar: bool | None, after: int | None) -> None: ...
-    def expand(self, numbers: Sequence[int]) -> None: ...
+    def expand(self, numbers: Sequence[int], count: int) -> None: ...
     def spare(self, number: int) -> None: ...
     def look_again(self, number: int) -> None: ...
 
@@ -47,7 +47,7 @@ class Search:
         self,
         coordinator: Acts,
         query: Query,
-        population: Population,
+        population: Sleepers,
         limits: Limits,
         clock: Clock,
         chosen: Array | None,
@@ -128,9 +128,10 @@ class Search:
     def prime(self, images: int) -> None:
         """Pull a boxed query towards its closest token in each of so many images: query expansion."""
         if self.boxed and images and not self._query.lenders:
-            # The groups rank words only roughly, so more images are asked. A filter does not change the query.
-            probe, asked = self._query.probes(self.target)[0], images * (3 if self._query.in_words else 1)
-            self._coordinator.expand(self._population.group(probe, bool(self.target.is_gist[0]), asked).agents.tolist())
+            # Activations are rough, so more images are asked than lend. A filter does not change the query.
+            probe, lending = self._query.probes(self.target)[0], images * (3 if self._query.in_words else 1)
+            asked = self._population.group(probe, bool(self.target.is_gist[0]), lending + 3 * images)
+            self._coordinator.expand(asked.agents.tolist(), lending)
 
     def wake(self, agents: ArrayLike) -> None:
         """Start these agents' clocks now. Those already awake, or left out by the user's filter, are left alone."""

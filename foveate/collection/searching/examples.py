@@ -1,6 +1,7 @@
 """A search's examples and counter-examples, from the user's arguments to scanpaths."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -56,9 +57,11 @@ class Examples:
             if digest and (text or digest != liked[0]):
                 self.marked.setdefault(digest, []).extend(filter(None, [shown.box]))
 
-    def asked(self, layer: Layer, model: Model) -> Asked:
+    def asked(self, layer_of: Callable[[bytes], Layer], model: Model) -> Asked:
+        """`layer_of` gives the layer that may hold a member."""
+
         def of(shown: Shown) -> Scanpath:
-            photo, box = shown
+            (photo, box), layer = shown, layer_of(whole_key(shown.photo))
             if self.boxed:
                 path = _thing(photo, shown.region, layer, model)
             else:

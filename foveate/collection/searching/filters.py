@@ -18,10 +18,6 @@ WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/\n]*", "?": "[^/\n]"}
 MOST_WILDCARDS = 8
 
 
-class NothingChosenError(InputError):
-    """A filter matches no file."""
-
-
 def checked_date(given: When, name: str) -> datetime | None:
     """A year or a month stands for its first day. The order is always year, month, day, so nothing is guessed."""
     if given is None:

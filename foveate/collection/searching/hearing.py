@@ -13,11 +13,10 @@ from foveate.agents.search.query import Query
 from foveate.agents.search.search import Limits
 from foveate.collection.searching.listing import Copies, Listing
 from foveate.collection.searching.options import SearchOptions
+from foveate.collection.searching.scope import Scope
 from foveate.core.arrays import Array
-from foveate.core.model import Model
 from foveate.core.results import Hit, Moment, SearchResult, Stats
 from foveate.core.trace import Event
-from foveate.store.population import Population
 
 STREAM_EVERY_MS = 80
 HISTORY_EVERY_MS = 30
@@ -25,18 +24,10 @@ HISTORY_DEPTH = 101
 
 
 class Hearing:
-    """`chosen` says which agents may wake. None is all."""
-
     def __init__(
-        self,
-        population: Population,
-        chosen: Array | None,
-        model: Model,
-        policies: tuple[Coordinator, Emission],
-        listing: Listing,
-        options: SearchOptions,
+        self, scope: Scope, policies: tuple[Coordinator, Emission], listing: Listing, options: SearchOptions
     ) -> None:
-        self._population, self._chosen, self._model, self._policies = population, chosen, model, policies
+        self._population, self._chosen, self._model, self._policies = scope, scope.chosen, scope.model, policies
         self._listing, self._options = listing, options
         self._spare = listing.unlisted
         """So many agents will give no hit of their own."""

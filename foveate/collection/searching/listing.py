@@ -1,6 +1,5 @@
 """From the coordinator's ranking of agents to the user's list of files."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +9,7 @@ from foveate.agents.search.image_agent import ImageAgent
 from foveate.agents.search.search import Limits
 from foveate.collection.searching.examples import Examples
 from foveate.collection.searching.moments import moments_of
+from foveate.collection.searching.scope import Scope
 from foveate.core.boxes import Box, Size
 from foveate.core.members import Member
 from foveate.core.places import full_path
@@ -17,8 +17,7 @@ from foveate.core.results import Hit
 from foveate.formats.pages import picture_of_hit
 from foveate.imaging.pictures import Photo, open_picture
 from foveate.imaging.video.reading import Frame
-from foveate.store.catalogue import Catalogue, Source
-from foveate.store.choice import Choice
+from foveate.store.catalogue import Source
 
 ANOTHER_TILE = 0.85
 Copies = Sequence[Hit]
@@ -26,9 +25,8 @@ Copies = Sequence[Hit]
 
 
 class Listing:
-    def __init__(self, folder: Path, catalogue: Catalogue, examples: Examples, choice: Choice | None) -> None:
-        self._folder, self._catalogue, self._examples = folder, catalogue, examples
-        self._choice = choice
+    def __init__(self, scope: Scope, examples: Examples) -> None:
+        self._scope, self._examples = scope, examples
         self.unlisted = len(examples.rejected) + len(examples.rejected_frames)
         """How many hits the user has rejected."""
         self._frames: dict[bytes, list[Member]] = {}
@@ -71,6 +69,10 @@ class Listing:
 
     def add_frames(self, keys: Sequence[bytes], standings: Sequence[Standing]) -> None:
         self._beside |= dict.fromkeys(keys) | {standing.agent.key: standing for standing in standings}
+
+    def name(self, hit: Hit) -> str:
+        """As a trace gives it. Its explorer sees a long picture whole."""
+        return self.member_of(self.agent_of(hit))._replace(box=None).named(self._scope.name(hit.path))
 
     def agent_of(self, hit: Hit) -> ImageAgent:
         """That of its best tile or frame."""
@@ -116,7 +118,7 @@ class Listing:
 
     def _moments(self, members: list[tuple[Standing, Source]], files: list[Path]) -> list[Copies]:
         if (digest := members[0][1].digest) not in self._frames:
-            self._frames[digest] = self._catalogue.frames(digest)
+            self._frames[digest] = self._scope.catalogue(members[0][0].agent.key).frames(digest)
         frames, leading = self._frames[digest], {standing.agent.key: standing for standing, _ in members}
         heard = {frame.key: self._beside[frame.key] for frame in frames if frame.key in self._beside} | leading
         listed: list[Copies] = []
@@ -139,7 +141,11 @@ class Listing:
             if standing is best or (member.box and standing.score >= ANOTHER_TILE * best.score):
                 placed = [box.moved(*member.box[:2]) if member.box else box for box in standing.boxes]
                 boxes += [box for box in placed if not any(box.shared_area(other) > box.area / 2 for other in boxes)]
-        size = self._catalogue.whole_size(source.digest) if source.member.box else best.agent.path.size
+        size = (
+            self._scope.catalogue(best.agent.key).whole_size(source.digest)
+            if source.member.box
+            else best.agent.path.size
+        )
         files, given = self._files[best.agent.key], self._examples.marked.get(source.digest)
         self._agents |= {(file, None): best.agent for file in files}
         self._own.update(files if source.digest in self._examples.own else [])
@@ -149,11 +155,9 @@ class Listing:
     def _look_up(self, agents: Sequence[ImageAgent]) -> None:
         """An agent whose file has just been deleted has none."""
         new = [agent.key for agent in agents if agent.key not in self._sources]
-        self._sources |= dict.fromkeys(new) | self._catalogue.sources(new)
+        found = self._scope.files(new)
         for key in new:
-            source = self._sources[key]
-            paths = [path for path in source.paths if not self._choice or self._choice.holds(path)] if source else []
-            self._files[key] = [self._folder / os.fsdecode(path) for path in paths]
+            self._sources[key], self._files[key] = found.get(key, (None, []))
 
 
 def _hit(file: Path, best: Standing, size: Size, boxes: Sequence[Box], example: bool) -> Hit:

@@ -48,14 +48,13 @@ class Refinement:
 
     def __init__(
         self,
-        folder: Path,
         options: SearchOptions,
         listing: Listing,
         setup: ExplorerSetup,
         close_up: CloseUp,
         workers: int,
     ) -> None:
-        self._folder, self._options, self._listing = folder, options, listing
+        self._options, self._listing = options, listing
         self._setup, self._close_up, self._cores = setup, close_up, asyncio.Semaphore(workers)
         self._sights: dict[tuple[bytes, int | None], Sight] = {}
         self._explored: dict[bytes, tuple[dict[_Place, list[Find]], int]] = {}
@@ -137,11 +136,15 @@ class Refinement:
         )
 
     def _cut_off(self, heard: SearchResult, refined: Sequence[Hit]) -> float:
-        """Where the tokens bore out no match, the best of some unverified looks is none either."""
-        before, after = ([hit for hit in hits if not self._listing.is_own(hit)] for hits in (heard.hits, refined))
-        if self._options["min_score"] is not None or any(hit.score >= heard.cut_off for hit in before):
+        """Looks only raise scores, so they may change which hits match, but not how many. Verified finds may."""
+        others = [hit for hit in refined if not (hit.verified or self._listing.is_own(hit))]
+        before = {_place(hit): hit.score for hit in heard.hits}
+        matches = sum(before[_place(hit)] >= heard.cut_off for hit in others)
+        if self._options["min_score"] is not None or matches == len(others):
             return heard.cut_off
-        return max([heard.cut_off, *(round(hit.score + 0.001, 3) for hit in after if not hit.verified)])
+        # Tied hits, such as identical files, stay together.
+        last = others[matches - 1].score if matches else math.inf
+        return max(heard.cut_off, min(others[matches].score + 1e-4, last))
 
     async def _look_inside(self, agent: ImageAgent, copies: Copies, row: int | None, most_ms: float) -> Sight:
         hit, sight = copies[0], Sight()
@@ -153,10 +156,11 @@ class Refinement:
                 sight = await off_loop(1, self._close_up, photo, self._listing.member_of(agent), agent.path, row)
         if agent.key in self._explored:
             return sight
-        name = hit.path.relative_to(self._folder).as_posix() + ("" if hit.time is None else f"#t={hit.time:g}")
         # A look that shows more than the last listed hit's tokens did may bring this one into the list.
         listed = agent in self._listed or sight.likeness > self._last_listed
-        explorer = ExplorerAgent(self._setup, photo, name, hit.boxes or [Box(0, 0, *hit.size)], listed)
+        explorer = ExplorerAgent(
+            self._setup, photo, self._listing.name(hit), hit.boxes or [Box(0, 0, *hit.size)], listed
+        )
         clock, events = Clock(), list[Event]()
         clock.spawn(explorer.live(clock, 0, events if self._options["trace"] else None, self._cores))
         try:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
@@ -10,33 +10,36 @@ from pathlib import Path
 from typing import Any
 
 from foveate.agents.explore.explorer import ExplorerSetup
+from foveate.agents.explore.instances.survey import Survey
 from foveate.agents.explore.target import Sample, Target
 from foveate.agents.search.looks import Sight
 from foveate.agents.search.query import Query
 from foveate.collection.blocking import off_loop, with_quiet_blas
 from foveate.collection.searching.boxing import SearchBoxing
 from foveate.collection.searching.examples import Examples
-from foveate.collection.searching.filters import NothingChosenError, checked_date, checked_within
+from foveate.collection.searching.filters import checked_date, checked_within
 from foveate.collection.searching.hearing import HISTORY_DEPTH, Hearing
 from foveate.collection.searching.listing import Listing
 from foveate.collection.searching.options import SearchOptions
 from foveate.collection.searching.refining import Refinement
-from foveate.collection.surveying import Surveys
-from foveate.core.boxes import BoxLike
+from foveate.collection.searching.scope import Part, Scope
+from foveate.core.boxes import Box, BoxLike
 from foveate.core.cores import cores
 from foveate.core.errors import InputError
 from foveate.core.logs import log
+from foveate.core.members import Member
 from foveate.core.model import offers
 from foveate.core.options import checked_options
 from foveate.core.results import Moment, SearchResult, Stats
+from foveate.core.scanpath import Scanpath
 from foveate.core.words import checked_words
 from foveate.formats.notebook import ShownResult
 from foveate.formats.saving import write_trace
 from foveate.imaging.example import QueryLike
+from foveate.imaging.members import whole_key
+from foveate.imaging.pictures import Photo
 from foveate.plugins.registry import explorer_and_recogniser, require, resolve
 from foveate.store.choice import Filter
-from foveate.store.groups import Groups
-from foveate.store.stages import Stages
 
 FILTERS = ("within", "after", "before")
 
@@ -46,16 +49,14 @@ class SearchRun:
 
     def __init__(
         self,
-        folder: Path,
-        stages: Stages,
-        surveys: Surveys,
+        parts: Sequence[Part],
         threads: int | None,
         query: QueryLike,
         box: BoxLike | None,
         given: Mapping[str, Any],
     ) -> None:
-        self._folder, self._stages, self._surveys, self._threads = folder, stages, surveys, threads
-        self._model = model = stages.last.model
+        self._parts, self._threads = parts, threads
+        self._model = model = parts[0].stages.last.model
         self._options = options = checked_options(SearchOptions, given, "search")
         self._coordinator, self._emission = (resolve(kind, options[kind]) for kind in ("coordinator", "emission"))
         self._explorer, self._recogniser = explorer_and_recogniser(
@@ -72,7 +73,10 @@ class SearchRun:
         after, before = checked_date(options["after"], "after"), checked_date(options["before"], "before")
         if after and before and after >= before:
             raise InputError(f"nothing is both after {after:%Y-%m-%d} and before {before:%Y-%m-%d}")
-        self._filter = Filter(checked_within(options["within"], folder), after, before, options["videos"])
+        self._filters = [
+            Filter(checked_within(options["within"], part.folder), after, before, options["videos"] and part.videos)
+            for part in parts
+        ]
         self._thresholded = options["min_score"] is not None or options["top"] is None
         self._provisional = False
 
@@ -81,23 +85,23 @@ class SearchRun:
 
     async def _results(self, streaming: bool) -> AsyncGenerator[SearchResult, None]:
         started, options = time.perf_counter(), self._options
-        groups = await off_loop(self._threads, self._stages.for_search, self._folder, bool(self._examples.text))
-        self._model, self._provisional = groups.model, self._stages.lacking() > 0
-        population = await off_loop(self._threads, groups.population)
-        choice = await off_loop(self._threads, groups.choose, population, self._filter)
-        self._listing = Listing(self._folder, groups.layer.catalogue, self._examples, choice)
-        if not len(population) or (choice and not choice.agents.any()):
-            if len(population) and self._filter._replace(videos=True) != Filter():
-                asked_for = (f"{name} {value}" for name, value in options.items() if name in FILTERS and value)
-                raise NothingChosenError(f"no file in {self._folder} is {' and '.join(asked_for)}")
+        self._scope = scope = await off_loop(
+            self._threads, Scope, self._parts, self._filters, bool(self._examples.text)
+        )
+        self._model, self._provisional, self._listing = scope.model, scope.provisional, Listing(scope, self._examples)
+        if not len(scope) or (scope.chosen is not None and not scope.chosen.any()):
+            if len(scope) and (
+                asked_for := [f"{name} {value}" for name, value in options.items() if name in FILTERS and value]
+            ):
+                folders = " or ".join(str(part.folder) for part in self._parts)
+                raise InputError(f"no file in {folders} is {' and '.join(asked_for)}")
             yield self._finished(SearchResult([], Stats()))
             return
-        asked = await off_loop(self._threads, self._examples.asked, groups.layer, self._model)
-        query = Query(asked, population, self._model, self._emission, options["seed"])
-        policies, chosen = (self._coordinator, self._emission), choice.agents if choice else None
-        hearing = Hearing(population, chosen, self._model, policies, self._listing, options)
-        close_up, setup = partial(self._close_up, query, groups), self._explorers(query, groups)
-        refinement = Refinement(self._folder, options, self._listing, setup, close_up, self._threads or cores())
+        asked = await off_loop(self._threads, self._examples.asked, lambda key: scope.home(key)[0].layer, self._model)
+        query = Query(asked, scope, self._model, self._emission, options["seed"])
+        hearing = Hearing(scope, (self._coordinator, self._emission), self._listing, options)
+        close_up, workers = partial(self._close_up, query), self._threads or cores()
+        refinement = Refinement(options, self._listing, self._explorers(query), close_up, workers)
         while (depth := refinement.wanted) is not None:
             async with aclosing(hearing.run(query, depth, streaming and not refinement.begun)) as rankings:
                 async for so_far in rankings:
@@ -113,7 +117,7 @@ class SearchRun:
         log.info("searched", ms=round(1000 * (time.perf_counter() - started)), **vars(result.stats))
         yield self._finished(replace(result, trace=heard.trace + hearing.later_events()))
 
-    def _explorers(self, query: Query, groups: Groups) -> ExplorerSetup:
+    def _explorers(self, query: Query) -> ExplorerSetup:
         samples = [Sample(shown.photo, shown.region) for shown in self._examples.like]
         target = Target(samples, not query.boxed, query.likeness if query.boxed else None, self._examples.text)
         # A recogniser that does not ask for instances is spared their cost.
@@ -122,13 +126,17 @@ class SearchRun:
             and "grid" in offers(self._model)
             and getattr(self._recogniser, "takes_instances", self._recogniser is None)
         ):
-            surveyor = partial(self._surveys.of, groups=groups, whitening=query.whitening)
-            target.boxing = SearchBoxing(surveyor, query, self._examples.like)
+            target.boxing = SearchBoxing(partial(self._survey, query), query, self._examples.like)
         seed = self._options["seed"]
         return ExplorerSetup(self._explorer, self._recogniser, self._model, target, seed=seed, threads=1, refining=True)
 
-    def _close_up(self, query: Query, groups: Groups, *region: Any) -> Sight:
-        seen = self._surveys.close_up(groups, *region)
+    def _survey(self, query: Query, photo: Photo, places: Sequence[Box]) -> list[Survey]:
+        groups, surveys = self._scope.home(whole_key(photo))
+        return surveys.of(photo, places, groups, query.whitening)
+
+    def _close_up(self, query: Query, photo: Photo, member: Member, tokens: Scanpath, row: int) -> Sight:
+        groups, surveys = self._scope.home(member.key)
+        seen = surveys.close_up(groups, photo, member, tokens, row)
         return Sight(query.close_likeness(seen.descriptors[0]), seen.box(0))
 
     def _cut(self, result: SearchResult) -> SearchResult:

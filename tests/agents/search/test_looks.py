@@ -79,11 +79,12 @@ def test_the_incompatible_are_delayed_and_the_looks_change_the_answer(shades):
     ]
     assert names(result)[:3] == ["sure", "hidden", "decoy"]
     assert [hit.refined for hit in result.hits] == [True, True, True, False, False]
+    assert 0.6 < result.hits[1].score < 0.65
     assert (result.stats.looks, result.stats.tokens_delayed, result.truncated) == (2, 4, False)
 
 
 def test_without_delay_the_budget_goes_to_whoever_is_first(shades):
-    result = search(shades, 2, RankOrder(expansion=0, delay_ms=0, sure=2))
+    result = search(shades, 2, RankOrder(expansion=0, delay_ms=0, spare=False))
     in_turn = sorted(shades.contents(), key=shades.contents().get)[:2]
     assert ({hit.path for hit in result.hits if hit.refined}, result.stats.tokens_delayed) == (set(in_turn), 0)
 
@@ -113,7 +114,7 @@ def test_an_agent_may_look_again_at_its_next_best_region(folder):
     beads("gyg").save(folder / "a.png")
     collection = foveate.Collection(folder, folder.parent / "index", ShortSighted())
     collection.update()
-    result = search(collection, 5, RankOrder(expansion=0, looks_each=2, sure=2))
+    result = search(collection, 5, RankOrder(expansion=0, looks_each=2, spare=False))
     assert [event.token for event in result.trace if event.kind == "look"] == [1, 0]
 
 

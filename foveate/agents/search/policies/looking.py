@@ -8,6 +8,8 @@ from foveate.core.arrays import Array
 from foveate.core.errors import PolicyError
 from foveate.core.parameters import Count, NonNegative, Share, parameters
 
+PAST_THE_SURE = 0.1
+
 
 @parameters(PolicyError)
 class Looking:
@@ -16,8 +18,10 @@ class Looking:
     delay_ms: NonNegative = 20.0
     """An agent's look is held back this long for each agent whose tokens fit better. With 0 they look in turn."""
     sure: NonNegative = 0.6
-    """An agent with this score is only boxed, since a look would not change its place in the answer."""
-    trust: Share = 0.7
+    """An agent with this score is in the answer whatever a look shows. Looks lift others up to it, and hardly past."""
+    spare: bool = True
+    """Such agents are only boxed, and their looks go to others."""
+    trust: Share = 0.8
     """A score rises by this share of what a look shows beyond it. With 0 nothing is encoded afresh."""
     looks_each: Count = 1
     """An agent whose look showed nothing new may ask for another, up to so many."""
@@ -28,12 +32,13 @@ class Looking:
         first = agents[: search.looks]
         sure = first[search.scores[first] >= self.sure]
         # A list that is full of sure agents leaves no place for others to win, only an order to settle.
-        if search.close_ups and search.can_look_closer and len(sure) < (search.listed or search.size):
+        if self.spare and search.close_ups and search.can_look_closer and len(sure) < (search.listed or search.size):
             search.spare(sure)
 
     def hear_looks(self, search: Search, looks: Looks) -> None:
         before = search.scores[looks.agents]
         gain = self.trust * (looks.likeness - before).clip(0)
+        gain -= (1 - PAST_THE_SURE) * (before + gain - np.maximum(before, self.sure)).clip(0)
         search.scores[looks.agents] = np.maximum(before + gain, np.where(looks.verified > 0, looks.verified, -np.inf))
         unsettled = looks.agents[(gain == 0) & (looks.likeness > 0) & (search.looked[looks.agents] < self.looks_each)]
         search.look_again(unsettled)

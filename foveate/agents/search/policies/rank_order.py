@@ -29,7 +29,7 @@ class RankOrder(Matching):
     """See `wake`."""
     wake_share: Share = 0.005
     """It may also wake this share of the collection, since a large one has more near misses."""
-    doubt: NonNegative = 3.0
+    doubt: NonNegative = 2.0
     """A score may exceed its activation by this many standard deviations of what the leaders showed."""
 
     def start(self, search: Search) -> None:

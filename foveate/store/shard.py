@@ -1,0 +1,66 @@
+"""One collection's side of a search. It may be asked from another process, so all its answers can be pickled."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from foveate.core.arrays import Array
+from foveate.core.scanpath import Scanpath
+from foveate.core.space import Whitening
+from foveate.store.choice import Filter
+from foveate.store.groups import Groups
+from foveate.store.population import Group
+from foveate.store.stages import Stages
+
+
+class Facts(NamedTuple):
+    size: int
+    chosen: Array | None
+    """Which agents the filter lets wake. None is all."""
+    usual_length: float
+
+
+class Shard:
+    """Its agents as they are at one moment."""
+
+    def __init__(self, groups: Groups, wanted: Filter) -> None:
+        self._population = groups.population()
+        self._choice = groups.choose(self._population, wanted)
+
+    def facts(self) -> Facts:
+        size = len(self._population)
+        return Facts(size, self._choice.agents if self._choice else None, size and self._population.usual_length)
+
+    def whitening(self, gist: bool) -> Whitening:
+        return self._population.whitening(gist)
+
+    def group(self, vector: Array, gist: bool, size: int, among: Array | None) -> tuple[Group, list[bytes]]:
+        group = self._population.group(vector, gist, size, among)
+        return group, self._population.keys(group.agents)
+
+    def load(self, agents: Array) -> tuple[list[bytes], list[Scanpath], Array]:
+        return self._population.load(agents)
+
+    def numbers(self, keys: Sequence[bytes]) -> Array:
+        return self._population.numbers(keys)
+
+    def chosen_files(self, paths: Sequence[bytes]) -> set[bytes]:
+        return {path for path in paths if not self._choice or self._choice.holds(path)}
+
+
+class Host(Protocol):
+    def stage(self, words: bool) -> tuple[int, int]:
+        """The last of the model's layers that a search can use, and how many members lack the very last."""
+
+    def shard(self, stage: int, wanted: Filter) -> Shard: ...
+
+
+class LocalHost:
+    def __init__(self, folder: Path, stages: Stages) -> None:
+        self._folder, self._stages = folder, stages
+
+    def stage(self, words: bool) -> tuple[int, int]:
+        return self._stages.all.index(self._stages.for_search(self._folder, words)), self._stages.lacking()
+
+    def shard(self, stage: int, wanted: Filter) -> Shard:
+        return Shard(self._stages.all[stage], wanted)
