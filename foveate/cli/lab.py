@@ -77,16 +77,17 @@ def check_policy(
 
 def _described(kind: Any, name: str) -> dict[str, Any]:
     from foveate.plugins.registry import find_class
-    from foveate.plugins.signature import REQUIRED, parameters_of
+    from foveate.plugins.signature import REQUIRED, descriptions_of, parameters_of
 
     try:
         plugin = find_class(kind, name)
     except FoveateError as error:
         return {"summary": f"broken: {error}", "parameters": {}}
+    described = descriptions_of(plugin) if inspect.isclass(plugin) else {}
     parameters = {
         each.name: {
             "default": "(required)" if each.default is REQUIRED else str(each.default),
-            "description": each.description,
+            "description": described.get(each.name, ""),
         }
         for each in (parameters_of(plugin).values() if inspect.isclass(plugin) else [])
     }

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -65,13 +66,7 @@ def remark_skipped(skipped: Sequence[tuple[Any, str]], what: str = "Skipped", mo
 @contextmanager
 def progress_bar(doing: str, unit: str) -> Iterator[Callable[[int, int], None]]:
     """A bar with the rate and the time left. A log file gets a line now and then instead."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn
-
-    console = Console(stderr=True)
-    columns = TextColumn(doing), BarColumn(), TextColumn("{task.fields[state]}")
-    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)
-    task = bar.add_task("", state="")
+    drawn, bar = sys.stderr.isatty(), cache(lambda: _bar(doing))
     first: tuple[float, int] | None = None
     logged, passes = time.monotonic(), 1
 
@@ -80,23 +75,36 @@ def progress_bar(doing: str, unit: str) -> Iterator[Callable[[int, int], None]]:
         now = time.monotonic()
         # The bar waits for the first result, so that it never covers a download's own bar.
         if not done:
-            if console.is_terminal:
-                bar.stop()
+            if drawn and first:
+                bar().stop()
             passes, first = passes + (first is not None), None
             return
         if first is None:
             first = now, done
-            bar.start()
+            if drawn:
+                bar().start()
         rate = (done - first[1]) / (now - first[0]) if done > first[1] else 0
         left = f", {rate:.1f} {unit}/s, {timedelta(seconds=round((total - done) / rate))} left" if rate else ""
         state = f"{done}/{total}{left}" + f" (pass {passes})" * (passes > 1)
-        bar.update(task, completed=done, total=total, state=state)
-        if not console.is_terminal and now - logged > PLAIN_PROGRESS_SECONDS:
+        if drawn:
+            bar().update(bar().task_ids[0], completed=done, total=total, state=state)
+        elif now - logged > PLAIN_PROGRESS_SECONDS:
             remark(f"{doing} {state}")
             logged = now
 
     try:
         yield report
     finally:
-        if console.is_terminal:
-            bar.stop()
+        if drawn and first:
+            bar().stop()
+
+
+def _bar(doing: str) -> Any:
+    """It is made only once there is work to show, since its library is slow to load."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+
+    columns = TextColumn(doing), BarColumn(), TextColumn("{task.fields[state]}")
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    bar.add_task("", state="")
+    return bar

@@ -70,7 +70,6 @@ def search(
     from foveate.core.results import CUT_SHORT, PROVISIONAL
     from foveate.formats.copying import check_copy_folder, copy_into
     from foveate.formats.examples import read_examples
-    from foveate.formats.exporting import check_export
     from foveate.formats.pages import write_sheet
     from foveate.formats.saving import check_destination, check_outputs, write_trace
 
@@ -82,6 +81,8 @@ def search(
     for file in filter(None, (html, trace)):
         check_destination(file)
     if export:
+        from foveate.formats.exporting import check_export
+
         check_export(export)
     check_outputs(filter(None, (html, export, trace)), (query, examples))
     plugins = shared.specs(

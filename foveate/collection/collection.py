@@ -197,12 +197,13 @@ class Collection:
     def _update(self, progress: Progress | None, ray: str | None, refit: bool, stop: threading.Event) -> UpdateReport:
         with encoders(self.threads, ray) as encoder_of, self._alone(stop):
             report, encoded, done = UpdateReport(), set(), self._stages.first
+            listing = None
             for stage in self._stages.all:
                 if stop.is_set():
                     break
                 update = Update(self.folder, stage.layer, encoder_of(stage.model), stop, self.videos)
                 try:
-                    passed = update.run(progress)
+                    passed, listing = update.run(progress, listing), update.fresh_listing
                 except MissingWeightsError as error:
                     if stage is self._stages.first:
                         raise

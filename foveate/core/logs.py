@@ -1,23 +1,11 @@
-"""Structured logs that stay silent until the host program sets up `logging`."""
+"""Logs that stay silent until the host program sets up `logging`. A warning or an error is a sentence for people."""
 
 import logging
 
-import structlog
-from structlog.typing import EventDict, WrappedLogger
-
-logging.getLogger("foveate").addHandler(logging.NullHandler())
-_key_values = structlog.processors.KeyValueRenderer(key_order=["event"])
+log = logging.getLogger("foveate")
+log.addHandler(logging.NullHandler())
 
 
-def _render(logger: WrappedLogger, level: str, event: EventDict) -> str:
-    """A warning or an error is a sentence for people. The rest is for whoever asked for every step."""
-    if level in ("debug", "info"):
-        return _key_values(logger, level, event)
-    return str(event["event"])
-
-
-log: structlog.stdlib.BoundLogger = structlog.wrap_logger(
-    logging.getLogger("foveate"),
-    wrapper_class=structlog.stdlib.BoundLogger,
-    processors=[structlog.stdlib.filter_by_level, _render],
-)
+def log_step(event: str, **values: object) -> None:
+    """For whoever asked for every step."""
+    log.info("%s", " ".join(f"{name}={value!r}" for name, value in ({"event": event} | values).items()))

@@ -9,6 +9,7 @@ PICTURE_SHARE, WORDS_IN_A_FOA, FOA_BASE = 0.7, 1.75, 0.08
 CLOSE_LOOK, CLOSE_WORDS, CLOSE_BASE = 0.5, 3.0, 0.15
 FOA_WEIGHT = 1.2
 """Of the best FOA's cosine, against 1 for the gist's."""
+AGREEMENT = 0.3
 ENOUGH = 0.19
 """Nine times in ten, no image reaches this sum in a folder of 800 that lacks the thing."""
 
@@ -26,6 +27,11 @@ def close_likeness_with_words(by_look: float, by_words: float) -> float:
 def word_evidence(best_foa: float, gist: float) -> float:
     """From 1 up, the image shows what the words say."""
     return (FOA_WEIGHT * best_foa + gist) / ENOUGH
+
+
+def word_agreement(likeness: float) -> float:
+    """A small, common thing is faint in words, but its instances look alike. Chance matches do not."""
+    return AGREEMENT * max(likeness, 0) / ENOUGH
 
 
 def checked_words(text: object, model: Model) -> str:

@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import jinja2
 from PIL import Image
 
 from foveate.core.boxes import Box, checked_box
@@ -53,7 +52,8 @@ def figure(image: ImageLike, boxes: Sequence[Box] = (), long_side: int = 420) ->
 
 
 def render(template: str, package: str = "foveate.formats", **values: Any) -> str:
-    return _templates(package).get_template(template).render(**values)
+    page: str = _templates(package).get_template(template).render(**values)
+    return page
 
 
 def write_sheet(result: SearchResult, folder: Path, examples: Sequence[Example], text: str | None, file: Path) -> None:
@@ -80,7 +80,9 @@ def write_sheet(result: SearchResult, folder: Path, examples: Sequence[Example],
 
 
 @cache
-def _templates(package: str) -> jinja2.Environment:
+def _templates(package: str) -> Any:
+    import jinja2  # Most commands write no page, and need not wait for it.
+
     loader = jinja2.ChoiceLoader([jinja2.PackageLoader(package), jinja2.PackageLoader("foveate.formats")])
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters |= {"readable": readable, "clock_time": clock_time}

@@ -1,10 +1,13 @@
 """A plug-in's parameters, read from its class."""
 
+import ast
 import inspect
 import json
+import textwrap
 import typing
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import pydantic
@@ -19,15 +22,12 @@ class Parameter(NamedTuple):
     name: str
     annotation: Any
     default: Any
-    description: str = ""
 
 
 def parameters_of(plugin: type) -> dict[str, Parameter]:
     if fields := getattr(plugin, "__pydantic_fields__", None):
         return {
-            name: Parameter(
-                name, field.annotation, REQUIRED if field.is_required() else field.default, field.description or ""
-            )
+            name: Parameter(name, field.annotation, REQUIRED if field.is_required() else field.default)
             for name, field in fields.items()
         }
     hints: dict[str, Any] = {}
@@ -38,6 +38,19 @@ def parameters_of(plugin: type) -> dict[str, Parameter]:
         for name, given in inspect.signature(plugin).parameters.items()
         if given.kind not in (given.VAR_POSITIONAL, given.VAR_KEYWORD)
     }
+
+
+def descriptions_of(plugin: type) -> dict[str, str]:
+    """The docstring under each field. Reading the source is slow, so it is left until someone asks."""
+    described = {}
+    for ancestor in reversed(plugin.__mro__):
+        if "__pydantic_fields__" in vars(ancestor):
+            (defined,) = ast.parse(textwrap.dedent(inspect.getsource(ancestor))).body
+            for pair in pairwise(getattr(defined, "body", [])):
+                match pair:
+                    case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                        described[name] = text
+    return described
 
 
 def typed_arguments(plugin: type, arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import faiss
 import numpy as np
 
-from foveate.core.logs import log
+from foveate.core.logs import log_step
 from foveate.core.model import Model, space_of
 from foveate.core.space import Space, Whitening
 from foveate.store.database import Database
@@ -44,7 +44,7 @@ class BaseFolder:
                 return held
             return Base(folder.name, _read(folder, space_of(self._model)), manifest["provisional"])
         except (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
-            log.info("no usable groups", folder=str(self.folder), cause=str(error))
+            log_step("no usable groups", folder=str(self.folder), cause=str(error))
             return None
 
     def save(self, segment: Segment, provisional: bool) -> Base:

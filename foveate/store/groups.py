@@ -5,7 +5,7 @@ import threading
 import numpy as np
 
 from foveate.core.arrays import Array
-from foveate.core.logs import log
+from foveate.core.logs import log_step
 from foveate.core.model import Model
 from foveate.store.base import Base, BaseFolder
 from foveate.store.choice import Choice, FileTable, Filter
@@ -83,7 +83,7 @@ class Groups:
             with database.explained(), database.lock("groups"):
                 base = self._folder.load(base)
                 if base is None or _outgrown(base, keys, tolerated):
-                    log.info("fitting groups", images=len(keys))
+                    log_step("fitting groups", images=len(keys))
                     segment = fit_segment(self.layer, self.model, keys)
                     base = self._folder.save(segment, not settling)
                     if settling:

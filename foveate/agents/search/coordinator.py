@@ -117,13 +117,12 @@ class CoordinatorAgent:
         planner, hearer = (
             self._policy if hasattr(self._policy, name) else Looking(trust=0) for name in ("plan_looks", "hear_looks")
         )
-        self._turns = turns = Turns(eye, self.clock, self._query, self._note, self.trace)
+        self._turns = turns = Turns(eye, self._search, self.clock, self._query, self._note, self.trace)
         self._lookers, first = {agent.number: agent for agent in agents}, len(self.trace)
         try:
             for agent in agents:
                 turns.invite(agent)
             await ask(planner, "plan_looks", self._search, numbers := np.array(list(self._lookers)))
-            turns.close_ups = self._search.close_ups and self._search.can_look_closer
             async with aclosing(turns.run(self._last_tick)) as ticks:
                 async for looks in ticks:
                     self._search.looked[looks.agents] += 1
@@ -210,7 +209,8 @@ class CoordinatorAgent:
         lenders = [a for a in self._query.lenders if (self._chosen is None or self._chosen[a.number]) and among(a)]
         shown = {a.number: a.emitted for a in leaders} | {a.number: a.tokens for a in lenders}
         scores = [float(self._search.scores[n]) + TARGET_SHARE * self._query.lost(own) for n, own in shown.items()]
-        return sorted(scores, reverse=True), max(map(self._query.evidence, shown.values()), default=0)
+        evidence = max(map(self._query.evidence, shown.values()), default=0)
+        return sorted(scores, reverse=True), evidence + self._query.agreement(list(shown.values()))
 
     def standings(self, agents: Sequence[ImageAgent]) -> list[Standing]:
         search = self._search

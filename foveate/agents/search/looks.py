@@ -9,6 +9,7 @@ import numpy as np
 
 from foveate.agents.search.image_agent import ImageAgent
 from foveate.agents.search.query import Query
+from foveate.agents.search.search import Search
 from foveate.core.arrays import Array
 from foveate.core.boxes import Box
 from foveate.core.clock import TICK_MS, Clock, tick_at
@@ -56,12 +57,14 @@ class Eye(Protocol):
 class Turns:
     """Agents ask for a look when it falls due, and get it in that order while the budget lasts."""
 
-    def __init__(self, eye: Eye, clock: Clock, query: Query, note: Callable[..., None], trace: list[Event]) -> None:
+    def __init__(
+        self, eye: Eye, search: Search, clock: Clock, query: Query, note: Callable[..., None], trace: list[Event]
+    ) -> None:
         self._eye, self._clock, self._query, self._note, self._trace = eye, clock, query, note, trace
         self.spent = 0
         self.spared: set[int] = set()
         """Agents that are only to be boxed, which costs none of the budget."""
-        self.close_ups = self.cut_short = False
+        self._search, self.cut_short = search, False
         self._asking: deque[ImageAgent] = deque()
         self._looking: dict[int, asyncio.Future[Sight]] = {}
         self._rows: dict[int, list[int]] = {}
@@ -108,7 +111,8 @@ class Turns:
                 self._asking.remove(agent)
                 self._expected.remove(agent.number)
                 self.spent += not free
-                row = self._next_row(agent) if self.close_ups and not free else None
+                afresh = self._search.can_look_closer and self._search.close_ups[agent.number] and not free
+                row = self._next_row(agent) if afresh else None
                 most_ms = (last_tick - self._clock.tick) * TICK_MS
                 # The work starts now, beside the clock, so that looks which overlap in time share the cores.
                 self._looking[agent.number] = asyncio.ensure_future(self._eye.look(agent, row, most_ms))

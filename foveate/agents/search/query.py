@@ -19,6 +19,7 @@ from foveate.core.words import (
     WORDS_IN_A_FOA,
     close_likeness_with_words,
     likeness_with_words,
+    word_agreement,
     word_evidence,
 )
 from foveate.store.population import Sleepers
@@ -31,6 +32,8 @@ UNLIKE = 0.15
 WORDS_IN_A_GIST, GIST_BASE = 3.3, 0.2
 CLOSE_BASE = 0.1
 """About how far a closer look's cosine lies below the score of an image that truly shows the thing."""
+AGREEING, ONE_SCENE, BY_CHANCE = 8, 0.6, 0.09
+"""So many images are asked. Gists this alike show one scene, and any best FOAs are alike by so much."""
 WORDS_FALL_OFF = 0.025
 """A token that is this much less like the words than the best one pulls 1/e as hard."""
 FAINT_WORDS, CLEAR_WORDS = 0.03, 0.07
@@ -191,6 +194,18 @@ class Query:
             said = raw @ self.words
             parts.append(word_evidence(said[~gists].max(initial=0), said[gists].sum()))
         return float(np.mean(parts))
+
+    def agreement(self, images: Sequence[Tokens]) -> float:
+        """What words alone gain in evidence because the FOAs that fit them best look alike, in different scenes."""
+        if self.words is None or self.liked or not (images := [own for own in images if 0 < len(own.foas) < len(own)]):
+            return 0
+        said = [self._model.vectors(own.foas.descriptors) @ self.words for own in images]
+        best = np.argsort([-each.max() for each in said], kind="stable")[:AGREEING]
+        things = self.vectors(Tokens.joined([images[row].foas[said[row].argmax()] for row in best]))
+        scenes = self.vectors(Tokens.joined([images[row][images[row].is_gist] for row in best]))
+        apart = scenes @ scenes.T < ONE_SCENE
+        # Pairs that are lacking count as no agreement, so that a few cannot decide.
+        return word_agreement(((things @ things.T)[apart] - BY_CHANCE).sum() / max(apart.sum(), 2 * AGREEING))
 
     def term(self, name: str, tokens: Tokens) -> Array:
         """As `cosines`, by one of the model's own measures."""

@@ -78,8 +78,8 @@ class Search:
         """How many looks each agent has emitted, this tick's included."""
         self.can_look_closer = query.can_look_closer
         """Whether the model can encode a region afresh for this query. If not, a look is an explorer's alone."""
-        self.close_ups = False
-        """Set this in `plan_looks` to have it do so."""
+        self.close_ups: Array = np.zeros(len(population), bool)
+        """Set this for the agents whose looks should do so."""
         self.rng = np.random.default_rng(limits.seed)
         self.size = len(population)
         self.scores: Array = np.zeros(self.size)

@@ -16,7 +16,7 @@ from foveate.collection.indexing.encoders import Encoder, Outcome
 from foveate.collection.indexing.videos import LIVE_PHOTO, LIVE_SECONDS, VideoEncoding, seconds_of, still_stems
 from foveate.core.cores import quiet_blas
 from foveate.core.errors import InputError, MissingWeightsError, ModelError
-from foveate.core.logs import log
+from foveate.core.logs import log_step
 from foveate.core.members import Content
 from foveate.core.results import Skipped
 from foveate.core.scanpath import Scanpath
@@ -25,7 +25,7 @@ from foveate.imaging.members import READING, content_of
 from foveate.imaging.pictures import Photo, read_image_file
 from foveate.imaging.unreadable import NotAnImageError, UnreadableImageError
 from foveate.imaging.video.reading import SUFFIXES as VIDEO_SUFFIXES
-from foveate.imaging.walking import walk
+from foveate.imaging.walking import Listing, walk
 from foveate.models.encoding import Job
 from foveate.store.catalogue import NO_STAMP, File
 from foveate.store.layer import KnownFile, Layer
@@ -66,13 +66,17 @@ class Update:
         self._report = UpdateReport()
         self.encoded: set[bytes] = set()
         """The digests of what it has encoded."""
+        self.fresh_listing: Listing | None = None
         self._known: dict[bytes, KnownFile] = {}
         self._gone: Counter[bytes | None] = Counter()
         self._claims: dict[bytes, Future[Outcome]] = {}
         self._claiming = threading.Lock()
 
-    def run(self, progress: Progress | None) -> UpdateReport:
-        todo = self._survey()
+    def run(self, progress: Progress | None, listing: Listing | None) -> UpdateReport:
+        """`listing` is the pass before's, if that is still fresh."""
+        listing = listing or walk(self._folder, self._catalogue.database.folder)
+        todo = self._survey(listing)
+        self.fresh_listing = None if todo else listing
         stills = [file for file in todo if not file.path.lower().endswith(VIDEO_ENDINGS)]
         videos = {file: seconds_of(self._path(file)) for file in todo if file.path.lower().endswith(VIDEO_ENDINGS)}
         total = len(stills) + sum(videos.values())
@@ -89,12 +93,12 @@ class Update:
         self._report.removed += sum(self._gone.values())
         self._report.encoded = len(self.encoded)
         self._report.skipped.sort()
-        log.info("updated", folder=str(self._folder), **vars(self._report) | {"skipped": len(self._report.skipped)})
+        log_step("updated", folder=str(self._folder), **vars(self._report) | {"skipped": len(self._report.skipped)})
         return self._report
 
-    def _survey(self) -> list[File]:
+    def _survey(self, listing: Listing) -> list[File]:
         """Drop what has gone, and list what must be read."""
-        files, unreadable = walk(self._folder, self._catalogue.database.folder)
+        files, unreadable = listing
         if b"" in unreadable:
             raise InputError(f"cannot read the folder {self._folder}: {unreadable[b'']}")
         self._catalogue.move_to(self._folder)

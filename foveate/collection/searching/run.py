@@ -26,7 +26,7 @@ from foveate.collection.searching.scope import Part, Scope
 from foveate.core.boxes import Box, BoxLike
 from foveate.core.cores import cores
 from foveate.core.errors import InputError
-from foveate.core.logs import log
+from foveate.core.logs import log_step
 from foveate.core.members import Member
 from foveate.core.model import offers
 from foveate.core.options import checked_options
@@ -114,7 +114,7 @@ class SearchRun:
                     if streaming:
                         yield self._cut(replace(refinement.applied(heard), trace=[], history=[]))
         result = refinement.applied(heard)
-        log.info("searched", ms=round(1000 * (time.perf_counter() - started)), **vars(result.stats))
+        log_step("searched", ms=round(1000 * (time.perf_counter() - started)), **vars(result.stats))
         yield self._finished(replace(result, trace=heard.trace + hearing.later_events()))
 
     def _explorers(self, query: Query) -> ExplorerSetup:

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from foveate.core.arrays import Array
 from foveate.core.errors import MissingWeightsError, ModelError
-from foveate.core.logs import log
+from foveate.core.logs import log_step
 from foveate.core.places import cache_folder
 from foveate.models.networks.checkpoints import DINOV2, TENSORS, Checkpoint
 from foveate.models.networks.downloading import download, in_hub_cache
@@ -58,7 +58,7 @@ def built_files(checkpoint: Checkpoint, folder: str | None, endings: Sequence[st
                     name: _supplied(checkpoint, name, named) if named else _fetched(checkpoint, name, scratch)
                     for name in checkpoint.checksums
                 }
-                log.info("building the graphs", checkpoint=checkpoint.name)
+                log_step("building the graphs", checkpoint=checkpoint.name)
                 for file, content in zip(files, build(sources), strict=True):
                     _write(file, content)
                 shutil.rmtree(scratch, ignore_errors=True)

@@ -23,17 +23,22 @@ class Looking:
     """Such agents are only boxed, and their looks go to others."""
     trust: Share = 0.8
     """A score rises by this share of what a look shows beyond it. With 0 nothing is encoded afresh."""
+    reach: NonNegative = 0.04
+    """An agent that scores this far below the last listed one seldom wins a place, so it is only verified."""
     looks_each: Count = 1
     """An agent whose look showed nothing new may ask for another, up to so many."""
 
     def plan_looks(self, search: Search, agents: Array) -> None:
-        search.close_ups = self.trust > 0
         search.delay(agents, self.delay_ms * np.arange(len(agents)))
-        first = agents[: search.looks]
-        sure = first[search.scores[first] >= self.sure]
-        # A list that is full of sure agents leaves no place for others to win, only an order to settle.
-        if self.spare and search.close_ups and search.can_look_closer and len(sure) < (search.listed or search.size):
-            search.spare(sure)
+        if not (self.trust and search.can_look_closer):
+            return
+        scores = search.scores[agents]
+        search.close_ups[agents] = scores >= np.sort(scores)[::-1][: search.listed][-1] - self.reach
+        if self.spare:
+            search.close_ups[agents[scores >= self.sure]] = False
+            sure = agents[: search.looks][scores[: search.looks] >= self.sure]
+            # A list that is full of sure agents leaves no place for others to win.
+            search.spare(sure if len(sure) < (search.listed or search.size) else [])
 
     def hear_looks(self, search: Search, looks: Looks) -> None:
         before = search.scores[looks.agents]
