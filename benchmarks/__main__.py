@@ -9,6 +9,7 @@ from foveate.core.cores import cores
 
 PARTS = (
     "indexing",
+    "waiting",
     "peers",
     "settings",
     "queries",

@@ -1,6 +1,7 @@
 """What people use today, each behind the part of a Collection that the scenarios' scoring needs."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -33,9 +34,19 @@ class Peer:
         self.index.mkdir()
         np.save(self.index / "stored.npy", np.vstack(self.stored))
 
-    def search(self, file: Path, box: foveate.Box | None, top: int, **ignored: Any) -> foveate.SearchResult:
-        image = _opened(file)
-        scores = self.scores(self.describe(image.crop((box.x, box.y, box.x + box.w, box.y + box.h)) if box else image))
+    def read(self, text: str) -> Any:
+        raise NotImplementedError
+
+    def search(
+        self, file: Path, box: foveate.Box | None, top: int, text: str | None = None, **ignored: Any
+    ) -> foveate.SearchResult:
+        if text:
+            scores = self.scores(self.read(text))
+        else:
+            image = _opened(file)
+            scores = self.scores(
+                self.describe(image.crop((box.x, box.y, box.x + box.w, box.y + box.h)) if box else image)
+            )
         hits = [foveate.Hit(self.files[place], scores[place], (1, 1)) for place in np.argsort(-scores)[:top]]
         return foveate.SearchResult(hits, foveate.Stats())
 
@@ -49,7 +60,7 @@ class OneVector(Peer):
         from transformers import AutoModel
 
         super().__init__(folder, index)
-        model = AutoModel.from_pretrained(self.checkpoint.repository, revision=self.checkpoint.revision)
+        self.whole = model = AutoModel.from_pretrained(self.checkpoint.repository, revision=self.checkpoint.revision)
         self.model = getattr(model, "vision_model", model)
 
     def describe(self, image: Image.Image) -> Array:
@@ -75,6 +86,19 @@ class OneSiglipVector(OneVector):
     """The same, with SigLIP's pooled output."""
 
     checkpoint, mean, deviation = SIGLIP, (0.5,) * 3, (0.5,) * 3
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        from transformers import SiglipTokenizer
+
+        return SiglipTokenizer.from_pretrained(SIGLIP.repository, revision=SIGLIP.revision)
+
+    def read(self, text: str) -> Array:
+        import torch
+
+        ids = self.tokenizer([text], padding="max_length", max_length=64, return_tensors="pt").input_ids
+        with torch.inference_mode():
+            return unit(self.whole.text_model(ids).pooler_output.numpy())[0]
 
 
 class Histogram(Peer):

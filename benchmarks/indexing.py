@@ -1,12 +1,20 @@
 """How fast each model indexes, and in how much memory and disk, beside one SigLIP vector through `transformers`."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 import foveate
 from benchmarks.contenders import OneSiglipVector
 from benchmarks.measuring import Bench, apart, disk_bytes, memory_mb, show, timed
+from foveate.core.cores import cores, using_cores
+from foveate.imaging.grids import grid_size
+from foveate.imaging.pictures import open_picture
+from foveate.models.networks.dinov2_network import dinov2_network
+from foveate.models.networks.siglip_network import siglip_network
 
 IMAGES = 160
 
@@ -17,9 +25,29 @@ def run(bench: Bench) -> None:
         shutil.copy(file, folder)
     peer = apart(_index, folder, OneSiglipVector)
     show("one SigLIP vector", **peer)
+    bare = apart(_bare, folder)
+    show("bare inference of both networks", images_per_s=bare)
     for model in ("dinov2-siglip", "dinov2", "classic"):
         figures = apart(_index, folder, model)
         show(model, **figures, against_peer=figures["images_per_s"] / peer["images_per_s"])
+        if model == "dinov2-siglip":
+            show(model, against_bare_inference=figures["images_per_s"] / bare)
+
+
+def _bare(folder: Path) -> float:
+    """One image on each core, with the networks loaded and the pixels ready."""
+    networks = dinov2_network("small", None, "int8", "cpu"), siglip_network(None, "int8", "cpu")
+    photos = map(open_picture, sorted(folder.iterdir())[: IMAGES // 2])
+    pixels = [(photo.view(grid_size(photo.size, 22 * 22, 14)), photo.view((224, 224))) for photo in photos]
+
+    def infer(pair: tuple) -> None:
+        with using_cores(1):
+            networks[0].run(pair[0])
+            networks[1].regions(pair[1], np.ones((33, 14, 14)), np.ones(33))
+
+    infer(pixels[0])
+    with ThreadPoolExecutor(cores()) as threads:
+        return len(pixels) / timed(lambda: list(threads.map(infer, pixels)))[0]
 
 
 def _index(folder: Path, contender: Any) -> dict[str, float]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.measuring import Bench, paired, show, timed
+from benchmarks.measuring import Bench, paired, show, tasks_of, timed
 from foveate.scenarios.metrics.fixations import run_trial
 from scenarios.policies.train_searcher import train
 
@@ -15,8 +15,7 @@ def run(bench: Bench) -> None:
     seen = sorted({trial["scene"] for trial in trials})[::2]
     seconds, trained = timed(train, images=images, trials=[trial for trial in trials if trial["scene"] in seen])
     show("training", seconds=seconds)
-    study = bench.study("faces", trials=[trial for trial in trials if trial["scene"] not in seen], budget=10)
-    tasks = [study.task(study.all_runs()[0], place) for place in range(len(study.data.cases))]
+    tasks = tasks_of(bench.study("faces", trials=[trial for trial in trials if trial["scene"] not in seen], budget=10))
 
     def found(explorer):
         # Recognition does not change where these policies look, so the cheapest will do.

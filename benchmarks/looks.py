@@ -2,14 +2,12 @@
 
 import numpy as np
 
-from benchmarks.measuring import Bench, paired
+from benchmarks.measuring import Bench, paired, tasks_of
 from foveate.agents.search.policies.rank_order import RankOrder
 from foveate.scenarios.metrics.ranking import run_query
 
 EVERY = 4
 """Orders are compared on every fourth box query, since the controls look at far more distinct regions."""
-WORDS = {"aeroplane": "airplane", "diningtable": "dining table", "motorbike": "motorcycle", "mouse": "computer mouse"}
-WORDS |= {"pottedplant": "potted plant", "remote": "remote control", "sofa": "couch", "tvmonitor": "tv"}
 
 
 class AtRandom(RankOrder):
@@ -26,11 +24,8 @@ class Nobody:
 
 
 def run(bench: Bench) -> None:
-    photos, study = bench.collection("objects"), bench.study("objects")
-    boxes = [study.task(study.all_runs()[0], place) for place in range(len(study.data.cases))]
-    labels = sorted({case.label for case in study.data.cases})
-    study = bench.study("objects", queries=[{"text": WORDS.get(label, label), "label": label} for label in labels])
-    words = [study.task(study.all_runs()[0], place) for place in range(len(labels))]
+    photos = bench.collection("objects")
+    boxes, words = tasks_of(bench.study("objects")), tasks_of(bench.in_words("objects"))
     orders = {
         "delay": RankOrder(),
         "the first N": RankOrder(spare=False),

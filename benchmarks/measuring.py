@@ -13,8 +13,12 @@ from PIL import Image
 
 import foveate
 from foveate.scenarios.data.dataset import load_dataset
+from foveate.scenarios.metrics.records import Task
 from foveate.scenarios.run.study import Study
 from foveate.scenarios.spec.plan import make_plan
+
+WORDS = {"aeroplane": "airplane", "diningtable": "dining table", "motorbike": "motorcycle", "mouse": "computer mouse"}
+WORDS |= {"pottedplant": "potted plant", "remote": "remote control", "sofa": "couch", "tvmonitor": "tv"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,13 @@ class Bench:
     def study(self, name: str, **options: Any) -> Study:
         plan = make_plan(self.scenario(name) | options, {})
         return Study(plan, load_dataset(plan))
+
+    def in_words(self, name: str, **options: Any) -> Study:
+        """Each label that is queried, by its everyday name."""
+        labels = sorted({case.label for case in self.study(name).data.cases})
+        return self.study(
+            name, queries=[{"text": WORDS.get(label, label), "label": label} for label in labels], **options
+        )
 
     def collection(self, name: str, model: str = "dinov2-siglip") -> foveate.Collection:
         photos = foveate.Collection(self.data / name / "images", self.indexes / name, model)
@@ -89,3 +100,7 @@ def paired(label: str, ours: np.ndarray, theirs: np.ndarray, names: Sequence[str
         mean, gap = np.nanmean(ours[:, column]), np.nanmean(gaps[:, column])
         cells.append(f"{name} {mean:.3f}, {gap:+.3f} ({low:+.3f} to {high:+.3f})")
     print(f"{label}: {'; '.join(cells)}", flush=True)
+
+
+def tasks_of(study: Study) -> list[Task]:
+    return [study.task(study.all_runs()[0], place) for place in range(len(study.data.cases))]

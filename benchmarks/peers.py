@@ -7,7 +7,7 @@ from typing import Any
 
 import foveate
 from benchmarks.contenders import Histogram, OneSiglipVector, OneVector, Sift
-from benchmarks.measuring import Bench, apart, disk_bytes, memory_mb, show, timed
+from benchmarks.measuring import Bench, apart, disk_bytes, memory_mb, show, tasks_of, timed
 from foveate.scenarios.metrics.ranking import run_query
 from foveate.scenarios.metrics.records import Record
 
@@ -16,6 +16,7 @@ def run(bench: Bench) -> None:
     contenders = {"one SigLIP vector": OneSiglipVector, "one DINOv2 vector": OneVector, "colour histogram": Histogram}
     for label, contender in ({"foveate": "dinov2-siglip"} | contenders).items():
         contest(bench, "objects", label, contender)
+    contest(bench, "logos", "one SigLIP vector", OneSiglipVector)
     contest(bench, "covers", "foveate, refine=24", "dinov2-siglip", refine=24)
     for label, contender in (contenders | {"SIFT": Sift}).items():
         contest(bench, "covers", label, contender)
@@ -46,10 +47,15 @@ def _compete(bench: Bench, name: str, contender: Any, options: dict[str, Any]) -
         return result
 
     photos.search = timed_search
-    tasks = (study.task(study.all_runs()[0], place) for place in range(len(study.data.cases)))
-    quality = pooled((run_query(photos, task) for task in tasks), "map", "map_small", "boxed")
+    quality = pooled((run_query(photos, task) for task in tasks_of(study)), "map", "map_small", "boxed")
+    query_ms = 1000 * median(times)
+    if contender in ("dinov2-siglip", OneSiglipVector) and study.data.cases[0].box:
+        in_words = pooled(
+            (run_query(photos, task) for task in tasks_of(bench.in_words(name, **options))), "map", "map_small"
+        )
+        quality |= {f"words_{metric}": value for metric, value in in_words.items()}
     getattr(photos, "close", lambda: None)()
-    cost = {"images_per_s": images / seconds, "query_ms": 1000 * median(times), "indexing_mb": indexing_mb}
+    cost = {"images_per_s": images / seconds, "query_ms": query_ms, "indexing_mb": indexing_mb}
     cost |= {"peak_mb": memory_mb(), "kb_per_image": disk_bytes(index) / images / 1000}
     shutil.rmtree(index)
     return quality | cost

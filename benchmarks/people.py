@@ -7,7 +7,6 @@ NEAR = 24
 """With this margin, people's fixations give the rates of finding that the experiment recorded."""
 EXPLORERS = [
     "foveated",
-    {"name": "foveated", "half_acuity": 100},
     {"name": "foveated", "acuity": 0},
     {"name": "foveated", "saliency": 0},
     "guided",

@@ -29,7 +29,6 @@ def run(bench: Bench) -> None:
         row = {
             "shared": _shared(fast, oracle),
             "woken": fast.stats.agents_woken / oracle.stats.agents_woken,
-            "tokens_delayed": fast.stats.tokens_delayed,
             "cut_short": fast.truncated,
             "recall": sum(matches) / (len(relevant) - 1),
         }
@@ -43,7 +42,7 @@ def run(bench: Bench) -> None:
             row[name] = average_precision(rest, min(len(relevant - seen), 100))
         rows.append(row)
     for label, names in {
-        "rank-order against exhaustive at top=10": ("shared", "woken", "tokens_delayed", "cut_short"),
+        "rank-order against exhaustive at top=10": ("shared", "woken", "cut_short"),
         "marking the first ten": ("ap_before", "ap_after"),
         "every match": ("precision", "recall"),
         "rejecting the last match": ("kept", "three_quarters_kept"),
@@ -56,6 +55,11 @@ def run(bench: Bench) -> None:
         for label in list(data.truth.labelled)[::3]
     ]
     show(f"the same in words, {len(pairs)} queries", shared=fmean(_shared(*pair) for pair in pairs))
+    named = [case.text for case in bench.in_words("objects").data.cases]
+    show(
+        f"something found, of {len(named)} things that are there",
+        in_words=fmean(bool(photos.search(text=text, top=None).hits) for text in named),
+    )
     _without_a_match(bench)
 
 

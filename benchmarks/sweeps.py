@@ -7,7 +7,7 @@ from statistics import median
 import numpy as np
 from PIL import Image
 
-from benchmarks.measuring import Bench, paired, show, timed
+from benchmarks.measuring import Bench, paired, show, tasks_of, timed
 from foveate.scenarios.metrics.fixations import run_trial
 from foveate.scenarios.metrics.records import Task
 
@@ -18,7 +18,7 @@ SHRUNK = 0.7
 
 
 def run(bench: Bench) -> None:
-    tasks = _tasks(bench)
+    tasks = tasks_of(bench.study("aerial"))
     whole = _scores(bench, tasks)
     show("aerial", ap=whole[:, 0].mean(), fixations=whole[:, 2].mean(), median_s=median(whole[:, 3]))
     ablations = {f"learning no {lesson}": {"learns": sorted(set(LESSONS) - {lesson})} for lesson in ("look", "turn")}
@@ -34,14 +34,9 @@ def run(bench: Bench) -> None:
         trial |= {"source": str(source), "box": [SHRUNK * value for value in trial["box"]]} | {
             "targets": [trial["box"], *trial["targets"]]
         }
-    tasks = _tasks(bench, trials=trials)
+    tasks = tasks_of(bench.study("aerial", trials=trials))
     ours, theirs = _scores(bench, tasks), _scores(bench, tasks, learns=["look", "turn"])
     paired(f"with the example at {SHRUNK} of its size, against learning no size", ours, theirs, NAMES)
-
-
-def _tasks(bench: Bench, **options) -> list[Task]:
-    study = bench.study("aerial", **options)
-    return [study.task(study.all_runs()[0], place) for place in range(len(study.data.cases))]
 
 
 def _scores(bench: Bench, tasks: list[Task], **settings) -> np.ndarray:
