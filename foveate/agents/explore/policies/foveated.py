@@ -40,7 +40,7 @@ class Foveated:
     """d′ has halved this many degrees from the gaze."""
     noise: NonNegative = 0.25
     """Internal noise. At 1 it is all that d′ allows, on top of the errors of the model's own features."""
-    saliency: NonNegative = 1.5
+    saliency: NonNegative = 3.0
     """The belief starts as the periphery's saliency to this power."""
     centre: Positive = 0.45
     """It is also weighted by a Gaussian about the centre, with this share of each side as its deviation."""
