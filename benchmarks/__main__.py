@@ -23,6 +23,7 @@ PARTS = (
     "videos",
     "duplicates",
     "scale",
+    "shards",
     "runner",
     "page",
     "illusions",

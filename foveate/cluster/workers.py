@@ -5,11 +5,13 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import Executor
+from concurrent.futures import BrokenExecutor, Executor
 from contextlib import contextmanager, suppress
 
 import psutil
 from loky import ProcessPoolExecutor
+
+IDLE_SECONDS = 3
 
 
 def await_start(executor: Executor) -> None:
@@ -22,14 +24,15 @@ def workers(count: int) -> Iterator[Executor]:
     """loky needs no main guard, and can send a class that was defined in a script or notebook."""
     # To loky, a worker that loads its networks has sprung a leak, and would be restarted.
     env = {"LOKY_MAX_MEMORY_LEAK_SIZE": str(1 << 50)}
-    executor, failed = ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),), env=env), True
+    executor, idle = ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),), env=env), False
     try:
         executor.submit(os.getpid)  # This starts them, while the caller gets on with other things.
         yield executor
-        failed = False
+        with suppress(TimeoutError, BrokenExecutor):
+            idle = bool(executor.submit(os.getpid).result(IDLE_SECONDS))
     finally:
-        # A killed worker never gives back its semaphores.
-        executor.shutdown(kill_workers=failed)
+        # A killed worker never gives back its semaphores, so only one that may be stuck is killed.
+        executor.shutdown(kill_workers=not idle)
 
 
 def _follow(parent: int) -> None:

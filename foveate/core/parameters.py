@@ -22,7 +22,7 @@ def parameters(refusal: type[FoveateError]) -> Callable[[type[T]], type[T]]:
     """Make a dataclass that checks its fields, and raises `refusal` naming the one at fault."""
 
     def decorate(plain: type[T]) -> type[T]:
-        config = pydantic.ConfigDict(extra="forbid", defer_build=True)
+        config = pydantic.ConfigDict(extra="forbid")
         checked: Any = pydantic.dataclasses.dataclass(plain, config=config, kw_only=True)
         build = checked.__init__
 

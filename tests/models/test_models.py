@@ -24,7 +24,7 @@ ODD = {
 @pytest.mark.parametrize(("precision", "least"), [("fp32", 0.9999), ("int8", 0.97)])
 def test_the_graph_matches_transformers(precision, least):
     with np.load(ROOT / "tests/data/dinov2-reference.npz") as reference:
-        gist, grid = dinov2_network("small", None, precision, "cpu").run(reference["pixels"])
+        gist, grid, _ = dinov2_network("small", None, precision, "cpu").run(reference["pixels"])
         cosines = (unit(np.vstack([gist, *grid])) * unit(reference["features"])).sum(axis=1)
     assert cosines.mean() > least
 
