@@ -3,7 +3,7 @@
 from statistics import fmean, median
 
 import foveate
-from benchmarks.measuring import Bench, disk_bytes, show, timed
+from benchmarks.measuring import Bench, show, timed
 from foveate.store.database import Database
 
 SETS = ("objects", "logos", "holidays", "corel")
@@ -12,8 +12,6 @@ EVERY = 36
 
 def run(bench: Bench) -> None:
     parts, whole = [bench.collection(name) for name in SETS], _union(bench)
-    images = len(whole.images())
-    show(f"one collection of {images}", kb_per_image=disk_bytes(whole.index) / images / 1000)
     queries = {
         kind: [{"query": bench.data / name / "images" / case.image, "box": case.box} for case in cases[::EVERY]]
         for kind, name in {"by box": "objects", "by whole image": "holidays"}.items()
