@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from foveate.cluster.connection import attempt
 from foveate.core.errors import FoveateError, InputError
 
 ANSWER_SECONDS = 600
@@ -65,7 +66,4 @@ class _Holder:
         self._held = make()
 
     def call(self, method: str, *arguments: Any) -> tuple[Any, FoveateError | None]:
-        try:
-            return getattr(self._held, method)(*arguments), None
-        except FoveateError as error:
-            return None, error
+        return attempt(getattr(self._held, method), *arguments)

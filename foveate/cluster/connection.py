@@ -69,7 +69,7 @@ def submit(work: Callable[..., Any], *arguments: Any) -> Future[Any]:
         else:
             answer.set_result(sent.result()[0])
 
-    ray.remote(num_cpus=1, max_retries=RETRIES)(_attempt).remote(work, *arguments).future().add_done_callback(relay)
+    ray.remote(num_cpus=1, max_retries=RETRIES)(attempt).remote(work, *arguments).future().add_done_callback(relay)
     return answer
 
 
@@ -82,7 +82,8 @@ def send_by_value(plugin: object) -> None:
             ray.cloudpickle.register_pickle_by_value(sys.modules[ancestor.__module__])
 
 
-def _attempt(work: Callable[..., Any], *arguments: Any) -> tuple[Any, FoveateError | None]:
+def attempt(work: Callable[..., Any], *arguments: Any) -> tuple[Any, FoveateError | None]:
+    """Ray would wrap an error that is raised, so foveate's own are returned."""
     try:
         return work(*arguments), None
     except FoveateError as error:

@@ -6,7 +6,7 @@ from foveate.core.model import Model
 
 LONGEST = 2000
 PICTURE_SHARE, WORDS_IN_A_FOA, FOA_BASE = 0.7, 1.75, 0.08
-CLOSE_LOOK, CLOSE_WORDS, CLOSE_BASE = 0.5, 3.0, 0.15
+CLOSE_LOOK, CLOSE_WORDS, CLOSE_WORDS_BASE = 0.5, 3.0, 0.15
 FOA_WEIGHT = 1.2
 """Of the best FOA's cosine, against 1 for the gist's."""
 AGREEMENT = 0.3
@@ -21,7 +21,7 @@ def likeness_with_words(by_look: Array, by_words: Array) -> Array:
 
 def close_likeness_with_words(by_look: float, by_words: float) -> float:
     """The same for a closer look, in which words are surer of what they see."""
-    return CLOSE_LOOK * by_look + CLOSE_WORDS * by_words + CLOSE_BASE
+    return CLOSE_LOOK * by_look + CLOSE_WORDS * by_words + CLOSE_WORDS_BASE
 
 
 def word_evidence(best_foa: float, gist: float) -> float:

@@ -41,10 +41,11 @@ def parameters_of(plugin: type) -> dict[str, Parameter]:
 
 
 def descriptions_of(plugin: type) -> dict[str, str]:
-    """The docstring under each field. Reading the source is slow, so it is left until someone asks."""
-    described = {}
+    """A built-in's are the docstrings under its fields. Reading source is slow, so it waits until someone asks."""
+    fields = getattr(plugin, "__pydantic_fields__", {})
+    described = {name: field.description or "" for name, field in fields.items()}
     for ancestor in reversed(plugin.__mro__):
-        if "__pydantic_fields__" in vars(ancestor):
+        if "__pydantic_fields__" in vars(ancestor) and ancestor.__module__.startswith("foveate."):
             (defined,) = ast.parse(textwrap.dedent(inspect.getsource(ancestor))).body
             for pair in pairwise(getattr(defined, "body", [])):
                 match pair:

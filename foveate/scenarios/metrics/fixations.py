@@ -45,15 +45,7 @@ def run_trial(folder: Path, task: Task) -> Record:
     elif case.source:
         record.add("false_alarm", any(find.accepted for find in finds))
     record.add("fixations", len(found.fixations))
-    visits = [
-        fixation
-        for fixation in found.fixations
-        if not (
-            pointed
-            and _is_on(fixation, pointed)
-            and not (fixation.wide and any(_is_on(fixation, zone) for zone in task.zones))
-        )
-    ]
+    visits = [fixation for fixation in found.fixations if not _is_only_on(fixation, pointed, task.zones)]
     on = np.array([[_is_on(visit, zone) for zone in task.zones] for visit in visits], bool)
     _score_visits(record, on := on.reshape(len(visits), len(targets)))
     if case.source:
@@ -94,6 +86,13 @@ def run_viewing(folder: Path, task: Task) -> Record:
 
 def _is_on(fixation: Fixation, target: Box) -> bool:
     return fixation.fovea.holds(*target.centre) if fixation.wide else target.holds(fixation.x, fixation.y)
+
+
+def _is_only_on(fixation: Fixation, pointed: Box | None, targets: Sequence[Box]) -> bool:
+    """A look at the example itself is no visit, unless a sweep's fovea took in a target too."""
+    if not (pointed and _is_on(fixation, pointed)):
+        return False
+    return not (fixation.wide and any(_is_on(fixation, target) for target in targets))
 
 
 def _score_visits(record: Record, on: Array) -> None:

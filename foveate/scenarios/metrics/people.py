@@ -57,10 +57,10 @@ def run_baseline(folder: Path, task: Task) -> Record:
 
 
 def _centre(record: Record, task: Task, size: Size) -> None:
-    rng = np.random.default_rng([task.seed, task.place])
+    rng, centre = np.random.default_rng([task.seed, task.place]), Centre()
     _score_map(record, task, size, centre_map(size), range(len(task.gazes)))
     for _ in range(CENTRE_PATHS):
-        path = [Centre().place(rng, size) for _ in range(max(MOST_SACCADES, *map(len, task.gazes)))]
+        path = [centre.place(rng, size) for _ in range(max(MOST_SACCADES, *map(len, task.gazes)))]
         if task.case.source and task.case.start:
             path.insert(0, task.case.start)
             if task.case.targets:
@@ -69,7 +69,7 @@ def _centre(record: Record, task: Task, size: Size) -> None:
 
 
 def _people(record: Record, task: Task, size: Size) -> None:
-    """Each viewer's path is set against the next one's, and each half's map against the other half."""
+    """Each viewer's path is set against another's, and each half's map against the other half."""
     viewers = range(len(task.gazes))
     for path, allowed in zip(task.gazes, task.allowed, strict=True) if task.case.source and task.case.targets else ():
         score_saccades(record, task, path, allowed)
