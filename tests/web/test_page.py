@@ -118,11 +118,14 @@ def test_a_hit_opens_explains_itself_and_starts_a_search(page, server, cat):
 def test_the_keyboard_alone_in_a_narrow_window(page):
     page.set_viewport_size({"width": 380, "height": 700})
     page.get_by_role("button", name=MARKUP).focus()
+    held = []
+    page.route("**/images/*", lambda route: held.append(route), times=1)  # The keys are quicker than the server.
     for key in ("ArrowRight", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#stage")).to_be_focused()
     for key in ("ArrowLeft", "Shift+ArrowDown", "Enter"):
         page.keyboard.press(key)
+    held[0].continue_()
     assert finished(page)[0] == "scene-001.jpg"
     page.locator(".hit .open").first.press("Enter")
     expect(page.locator("#viewer")).to_be_visible()

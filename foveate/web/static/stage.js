@@ -10,13 +10,17 @@ const stage = $("stage");
 let shown = null;
 let wanted = null;
 let anchor = null;
+let arriving = null;
 
-export async function showQuery(query) {
+export function showQuery(query) {
   wanted = query;
   $("welcome").hidden = Boolean(query || place().text);
   $("query").hidden = $("whole").hidden = !query;
   $("forget").hidden = !query || !place().text;
-  if (!query) return;
+  if (query) arriving = load(query);
+}
+
+async function load(query) {
   try {
     const { name, size } = await describe(query.id);
     if (wanted !== query) return;
@@ -59,14 +63,16 @@ stage.addEventListener("pointerup", (event) => {
   searchAgain(shown.id, shown.box);
 });
 
-stage.addEventListener("keydown", (event) => {
-  if (!shown || event.altKey || event.metaKey) return;
+stage.addEventListener("keydown", async (event) => {
+  if (event.altKey || event.metaKey) return;
+  if (event.key.startsWith("Arrow")) event.preventDefault();
+  // Keys pressed while a picture is on its way are meant for that picture.
+  await arriving;
+  if (!shown || shown.id !== wanted?.id) return;
   if (event.key === "Escape") return abandon();
   if (event.key === "Enter") return searchAgain(shown.id, shown.box);
   const box = nudged(shown.box ?? middleThird(shown.size), event, shown.size, Math.max(...shown.size) / 50);
-  if (!box) return;
-  event.preventDefault();
-  draw(box);
+  if (box) draw(box);
 });
 
 $("whole").addEventListener("click", () => searchAgain(wanted.id, null));
