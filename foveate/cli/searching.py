@@ -35,7 +35,10 @@ def search(
     every: Annotated[bool, Option("--all", help="Every match, and no weak hit.")] = False,
     min_score: Annotated[float | None, Option(metavar="S", help="Leave out hits below this score.")] = None,
     refine: Annotated[
-        int | None, Option(metavar="N", help="Take N closer looks, to rank and box better.  [default: 24]")
+        int | None,
+        Option(
+            metavar="N", help="Take N closer looks, to rank and box better.  [default: 24; 0 to list hits for words]"
+        ),
     ] = None,
     examples: Annotated[Path | None, Option(metavar="FILE.csv", help="More examples: file,x,y,w,h,like.")] = None,
     within: Annotated[
@@ -99,11 +102,13 @@ def search(
             check_copy_folder(copy_to, list(roots))
         like, unlike = read_examples(examples, photos.folder) if examples else ([], [])
         like = [foveate.Example(query, box), *like] if query else like
+        # Tight boxes take five times as long as the search, and a list of files for words does not show them.
+        rough = refine is None and not (like or html or export or as_json)
+        if refine is None:
+            refine = 0 if rough else usual_depth(photos.model, plugins["explorer"], plugins.get("recogniser"))
         options: dict[str, Any] = plugins | {
             "top": None if every else 10 if top is None else top,
-            "refine": usual_depth(photos.model, plugins["explorer"], plugins.get("recogniser"))
-            if refine is None
-            else refine,
+            "refine": refine,
             "trace": bool(trace),
         }
         options |= {"text": text, "min_score": min_score, "unlike": unlike, "deadline_ms": deadline_ms, "seed": seed}
@@ -135,6 +140,8 @@ def search(
         print_paths([_as_typed(path, roots) for path in matches], null)
     else:
         _print_hits(result, roots)
+        if rough and matches:
+            remark("These boxes are rough. For tight ones, give --refine 24 or --html FILE.")
     weak = sum(hit.weak for hit in result.hits)
     if weak and (paths or null or copy_to):
         remark(f"Left out {counted(weak, 'weak hit')}. To keep them, give --min-score 0.")

@@ -159,3 +159,13 @@ def test_a_thing_in_a_long_picture_is_found_and_the_file_is_one_hit(folder, cat,
         assert (len({hit.path for hit in hits}), hits[0].path.name, hits[0].size) == (4, "strip.jpg", size)
         assert hits[0].box.overlap(place) > 0.5
     assert collection.search(*cat).hits[0].score > 0.5
+
+
+def test_a_list_for_words_takes_no_closer_look_unless_boxes_are_taken_away(photos, tmp_path):
+    def looks(*options):
+        done = cli(
+            "search", photos.folder, "--text", "a cat", "--top", 1, "--trace", tmp_path / "trace.jsonl", *options
+        )
+        return '"look"' in (tmp_path / "trace.jsonl").read_text(), "rough" in done.stderr
+
+    assert [looks(), looks("--export", tmp_path / "hits.csv")] == [(False, True), (True, False)]
