@@ -53,9 +53,8 @@ def make_app(work: Labelling, specs: dict[str, Any], key: Key) -> Starlette:
         return await state(request)
 
     async def listing(request: Request) -> Response:
-        start = request.path_params["page"] * PAGE
-        paths = await asyncio.to_thread(gallery.listed, request.query_params.get("filter", ""))
-        return JSONResponse({"count": len(paths), "images": list(map(gallery.described, paths[start : start + PAGE]))})
+        words, start = request.query_params.get("filter", ""), request.path_params["page"] * PAGE
+        return JSONResponse(await asyncio.to_thread(gallery.listed, words, start, PAGE))
 
     async def describe(request: Request) -> Response:
         source = gallery.source(image := request.path_params["id"])

@@ -20,19 +20,21 @@ from foveate.core.results import Skipped
 from foveate.formats.pages import readable
 from foveate.imaging.video.reading import Frame, is_video
 from foveate.models.networks.downloading import under_way
-from foveate.store.choice import plain
+from foveate.store.file_list import FileList
 
 KEPT_UPLOAD_BYTES = 200 << 20
 SKIPPED_LISTED = 100
-ID = re.compile(r"(?P<path>\w+)-(?P<version>\w*)(@\d{1,9}(\.\d+)?)?")
+ID = re.compile(r"(?P<path>\w+)-(?P<version>([0-9a-f]{8})?)(@\d{1,9}(\.\d+)?)?")
 GONE = "That picture has changed, or is no longer here. Choose it, or drop it, again."
 
 
 class Gallery:
     def __init__(self, photos: Collection) -> None:
         self.photos = photos
-        self._paths: dict[str, Path] = {}
-        self._contents: dict[Path, bytes] = {}
+        self._files = FileList(photos.folder, photos.part.stages.first.layer, photos.videos)
+        self._unlisted: dict[str, Path] = {}
+        """Photos that have labels before the index has them."""
+        self._count, self._run = 0, uuid.uuid4().hex
         self._uploads: LRUCache[str, bytes] = LRUCache(KEPT_UPLOAD_BYTES, len)
         self._indexing: asyncio.Task[None] | None = None
         self._progress, self._started = (0, 0), 0.0
@@ -43,18 +45,22 @@ class Gallery:
         """The first layer is in, and the last is being added."""
         self.edition = ""
         """It differs for each listing, even across a restart."""
-        self._filtered: tuple[str, str, list[Path]] = ("", "", [])
+        self._filtered: tuple[str, str, list[bytes]] = ("", "", [])
+        self._filtering_seconds = 0.0
 
     def id_of(self, path: Path, time: float | None = None) -> str:
         """It changes with the file's content, so that nothing of an edited photo is shown from a cache."""
-        self._paths[_id(path)] = path
-        return f"{_id(path)}-{self._version(path)}" + ("" if time is None else f"@{time:.4f}")
+        if not (version := self._files.digest(path)[:4].hex()):
+            self._unlisted[_id(path)] = path
+        return f"{_id(path)}-{version}" + ("" if time is None else f"@{time:.4f}")
 
     def file(self, image: str) -> Path:
-        found = ID.fullmatch(image)
-        if not (found and (path := self._paths.get(found["path"]))) or found["version"] != self._version(path):
-            raise HTTPException(404, GONE)
-        return path
+        if found := ID.fullmatch(image):
+            version = bytes.fromhex(found["version"])
+            for path in self._files.holding(version) if version else list(self._unlisted.values()):
+                if _id(path) == found["path"]:
+                    return path
+        raise HTTPException(404, GONE)
 
     def source(self, image: str) -> Path | Frame | bytes:
         """A video stands for its first frame, unless the id names another."""
@@ -70,30 +76,25 @@ class Gallery:
         except HTTPException:
             return False
 
-    def knows(self, path: Path) -> bool:
-        return path in self._contents
-
-    def listed(self, words: str) -> list[Path]:
-        """The files whose names hold all of these words."""
-        if self._filtered[:2] != (self.edition, words):
-            wanted = plain(words.replace("\\", "/")).split()
-            start = len(str(self.photos.folder))
-            names = ((path, plain(path.as_posix()[start:])) for path in self._contents)
-            found = [path for path, name in names if all(word in name for word in wanted)] if wanted else self._contents
-            self._filtered = self.edition, words, list(found)
-        return self._filtered[2]
+    def listed(self, words: str, start: int, count: int) -> dict[str, Any]:
+        """A part of the files whose names hold all of these words, and how many there are."""
+        if not words.strip():
+            return {"count": self._count, "images": list(map(self.described, self._files.part(start, count)))}
+        if (filtered := self._filtered)[:2] != (self.edition, words):
+            started = time.monotonic()
+            filtered = self._filtered = self.edition, words, self._files.named(words)
+            self._filtering_seconds = time.monotonic() - started
+        paths = self._files.paths(filtered[2][start : start + count])
+        return {"count": len(filtered[2]), "images": list(map(self.described, paths))}
 
     def described(self, path: Path) -> dict[str, Any]:
         return {"id": self.id_of(path), "name": self.name(path), "video": is_video(path)}
-
-    def _version(self, path: Path) -> str:
-        return self._contents.get(path, b"")[:4].hex()
 
     def name(self, path: Path) -> str:
         return readable(path.relative_to(self.photos.folder).as_posix())
 
     def copies(self, path: Path) -> list[Path]:
-        return [other for other, content in self._contents.items() if content == self._contents.get(path)] or [path]
+        return self._files.holding(digest) if (digest := self._files.digest(path)) else [path]
 
     def keep(self, upload: bytes) -> str:
         """Uploads live in memory alone, and the least recently used make way."""
@@ -106,7 +107,7 @@ class Gallery:
         indexing = self._indexing is not None and not self._indexing.done()
         return {
             "folder": readable(self.photos.folder),
-            "images": len(self._contents),
+            "images": self._count,
             "edition": self.edition,
             "indexing": {"done": done, "total": total, "secondsLeft": left} if indexing else None,
             "downloading": next(iter(list(under_way.values())), None),
@@ -134,10 +135,8 @@ class Gallery:
     async def relist(self) -> float:
         """Returns how long it took."""
         started = time.monotonic()
-        contents = await asyncio.to_thread(self.photos.contents)
-        if contents != self._contents:
-            self._paths = await asyncio.to_thread(lambda: {_id(path): path for path in contents})
-            self._contents, self.edition = contents, uuid.uuid4().hex
+        if (edition := f"{self._run}.{await asyncio.to_thread(self._files.revision)}") != self.edition:
+            self._count, self.edition = await asyncio.to_thread(len, self._files), edition
         return time.monotonic() - started
 
     async def _index(self) -> None:
@@ -147,7 +146,7 @@ class Gallery:
             while not update.done():
                 await asyncio.wait([update], timeout=pause)
                 # Listing a large collection is itself work, so it is given a twentieth of the time at most.
-                pause = max(1.0, 20 * await self.relist())
+                pause = max(1.0, 20 * (await self.relist() + self._filtering_seconds))
             self._skipped, self._incomplete = update.result().skipped, update.result().incomplete
             await self.relist()
         except Exception as error:  # The page must say so, whatever stopped the update.

@@ -67,11 +67,9 @@ class PageSearches:
         async def lines() -> AsyncGenerator[object, None]:
             if gone:
                 yield {"gone": gone}
+            await self._gallery.relist()  # Another process may have updated the index.
             async with self._turns, aclosing(self._gallery.photos.stream(like, **options)) as results:
                 async for result in results:
-                    # A search may find an image before the listing has caught up.
-                    if not all(self._gallery.knows(hit.path) for hit in result.hits):
-                        await self._gallery.relist()
                     yield self._described(result)
             self.finished[key := uuid.uuid4().hex] = result
             yield {"finished": key}

@@ -278,3 +278,17 @@ class Slow(Beads):
         finally:
             (tmp_path / "go").touch()
         expect(page.locator("#rescan")).to_be_visible()
+
+
+def test_the_end_of_a_grid_that_is_taller_than_a_browser_allows_is_reached(page, server):
+    (image, *_), count = server.json("/api/pages/0")["images"], 2_000_000
+
+    def numbered(route):
+        first = 200 * int(urlsplit(route.request.url).path.rpartition("/")[2])
+        route.fulfill(json={"count": count, "images": [image | {"name": f"n{first + i}"} for i in range(200)]})
+
+    page.route("**/api/pages/*", numbered)
+    page.reload()
+    expect(page.get_by_text("n0", exact=True)).to_be_in_viewport()
+    page.evaluate("document.getElementById('folder').scrollTop = 1e9")
+    expect(page.get_by_text(f"n{count - 1}", exact=True)).to_be_in_viewport()

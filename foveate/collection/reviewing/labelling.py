@@ -43,9 +43,10 @@ class Labelling:
         self.photos = photos
         self.warning: str | None = None
         """Names the concepts that the last round of learning had to leave out."""
-        self._places: dict[str, Path] = {}
-        self._look_about()
-        self.file = usual_file(photos.folder, self._places) if file is None else full_path(file)
+        self._seen: dict[str, Path] | None = None
+        self.file = (
+            usual_file(photos.folder, lambda sha256: sha256 in self._places) if file is None else full_path(file)
+        )
         self._decided = LabelsFile(self.file)
         # What the model proposed can be made again, so it lives in the cache, and a decision is quick to save.
         self._proposed = LabelsFile(
@@ -148,7 +149,7 @@ class Labelling:
     def labels(self) -> Labels:
         """The user's decisions, and the last proposals that they leave open, for the photos that are here."""
         ledger, proposed, found = self._followed(), self._proposals(), []
-        for sha256 in (ledger.images.keys() | proposed.images.keys()) & self._places.keys():
+        for sha256 in [each for each in ledger.images | proposed.images if each in self._places]:
             images = [each.images.get(sha256) for each in (ledger, proposed)]
             own, offered = (image.boxes if image else () for image in images)
             settled = [_decided(mark) for mark in own if mark.wanted]
@@ -231,8 +232,8 @@ class Labelling:
             yield ledger
 
     def _followed(self) -> Ledger:
-        contents, stored = self._look_about(), self.ledger()
-        if stored.concepts:
+        if (stored := self.ledger()).concepts:
+            contents = self._look_about()
             follow(followed := stored.copy(), self.photos.folder, contents, self._places)
             if followed != stored:
                 try:
@@ -243,9 +244,16 @@ class Labelling:
                     return followed
         return self.ledger()
 
+    @property
+    def _places(self) -> dict[str, Path]:
+        """Listing a large folder is slow, so it waits until there are labels to place."""
+        if self._seen is None:
+            self._look_about()
+        return self._seen or {}
+
     def _look_about(self) -> dict[Path, bytes]:
         contents = self.photos.contents()
-        self._places = {digest.hex(): path for path, digest in reversed(contents.items())}
+        self._seen = {digest.hex(): path for path, digest in reversed(contents.items())}
         return contents
 
 

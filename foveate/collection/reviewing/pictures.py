@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -75,7 +75,7 @@ def follow(ledger: Ledger, folder: Path, contents: Mapping[Path, bytes], places:
                     ledger.images[now.sha256] = now.but(boxes=boxes)
 
 
-def usual_file(folder: Path, places: Places) -> Path:
+def usual_file(folder: Path, is_here: Callable[[str], bool]) -> Path:
     """The folder's own labels file. One that has been renamed or copied goes on with the file that it had."""
     own = data_folder() / "labels" / f"{folder_key(folder)}.json"
     if (link := own.with_suffix(".link")).exists():
@@ -89,7 +89,7 @@ def usual_file(folder: Path, places: Places) -> Path:
         sample = [image for image in ledger.images.values() if not image.picture][:SAMPLED]
         moved = not os.path.isdir(ledger.folder)
         here = [
-            image for image in sample if (moved and image.sha256 in places) or _unchanged(folder / image.file, image)
+            image for image in sample if (moved and is_here(image.sha256)) or _unchanged(folder / image.file, image)
         ]
         if 2 * len(here) > len(sample):
             write_whole(link, other.name)

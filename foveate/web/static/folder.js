@@ -8,6 +8,8 @@ const PAGE = 200;
 const LEAST_WIDTH = 150;
 const GAP = 8;
 const CAPTION = 22;
+// Browsers cap an element's height. Past this, a pixel of scrolling stands for several.
+const TALLEST = 8e6;
 const RETRY_MS = 1000;
 const tiles = new Map();
 let pages = new Map();
@@ -52,8 +54,11 @@ function metrics() {
 function layOut() {
   if ($("folder").hidden) return;
   const { columns, width, height } = metrics();
-  $("tiles").style.height = `${Math.ceil(count / columns) * height}px`;
-  const { scrollTop, clientHeight } = $("folder");
+  const whole = Math.ceil(count / columns) * height;
+  $("tiles").style.height = `${Math.min(whole, TALLEST)}px`;
+  const { scrollTop: scrolled, clientHeight } = $("folder");
+  const skipped = whole > TALLEST ? (whole - TALLEST) * Math.min(scrolled / (TALLEST - clientHeight), 1) : 0;
+  const scrollTop = scrolled + skipped;
   const first = Math.max(Math.floor(scrollTop / height) - 1, 0) * columns;
   const end = Math.min((Math.ceil((scrollTop + clientHeight) / height) + 1) * columns, count);
   const focused = [...tiles].find(([, tile]) => tile === document.activeElement)?.[0];
@@ -71,7 +76,7 @@ function layOut() {
     }
     Object.assign(tiles.get(index).style, {
       left: `${(index % columns) * width}px`,
-      top: `${Math.floor(index / columns) * height}px`,
+      top: `${Math.floor(index / columns) * height - skipped}px`,
       width: `${width - GAP}px`,
       height: `${height - GAP}px`,
     });
