@@ -2,12 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint chromium bench pins
+.PHONY: demo test lint chromium compiled bench pins
 
 demo: .venv/.product
 	$(BIN)/foveate demo
 
-test: lint chromium .venv-datumaro/.ready
+test: lint chromium compiled .venv-datumaro/.ready
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.tests
@@ -19,8 +19,12 @@ lint: .venv/.tests
 chromium: .venv/.tests
 	@command -v chromium || command -v chromium-browser || command -v google-chrome || $(BIN)/playwright install chromium
 
+# As pip leaves an install. Where Python may not write bytecode, each process would otherwise compile foveate anew.
+compiled: | $(BIN)/python
+	$(BIN)/python -m compileall -q foveate
+
 # make bench DATA=path/to/sets [ONLY="indexing queries"]. The peers get a venv of their own.
-bench: .venv-bench/.ready
+bench: .venv-bench/.ready compiled
 	.venv-bench/bin/python -m benchmarks "$(DATA)" $(ONLY)
 
 pins:

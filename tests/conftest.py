@@ -16,6 +16,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_configure():
+    """Each worker keeps to a core of its own: the networks' threads spin, and would waste the other worker's time."""
+    if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {cores[int(worker.removeprefix("gw")) % len(cores)]})
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """The graphs take long to build, so runs share them for as long as the code that builds them is the same."""
@@ -47,8 +54,9 @@ def cat(cats):
 
 @pytest.fixture(scope="session")
 def photos(demo):
-    with foveate.Collection(demo.folder) as collection:
+    with foveate.Collection(demo.folder, threads=2) as collection:
         collection.update()
+    with foveate.Collection(demo.folder) as collection:
         yield collection
 
 
