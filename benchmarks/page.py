@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from statistics import median
 from typing import Any
 from urllib.parse import quote
-from urllib.request import ProxyHandler, build_opener
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 from playwright.sync_api import sync_playwright
 
@@ -20,7 +20,7 @@ import foveate
 from benchmarks.folders import QUICK
 from benchmarks.measuring import Bench, memory_mb, show, timed
 
-urlopen = build_opener(ProxyHandler({})).open
+urlopen = build_opener(ProxyHandler({}), HTTPCookieProcessor()).open
 TIME_TO_HITS = """address => new Promise(done => {
     const started = performance.now();
     const watcher = new MutationObserver(() => {
@@ -36,24 +36,25 @@ def run(bench: Bench) -> None:
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet).new_page()
-        with _serving(photos.folder, photos.index) as (address, process):
+        with _serving(photos.folder, photos.index) as (entrance, address, process):
             ids = {
                 image["name"]: image["id"]
                 for n in range(5)
                 for image in json.load(urlopen(f"{address}api/pages/{n}"))["images"]
             }
             asks = [{"like": [{"id": ids[case.image], "box": case.box}]} for case in cases]
-            page.goto(address)
+            page.goto(entrance)
             direct, shown = [], []
             for case, ask in list(zip(cases, asks, strict=True))[::20]:
                 direct.append(1000 * timed(photos.search, photos.folder / case.image, case.box, top=24)[0])
                 # As for a person, the picture is on the page before the box is drawn.
                 page.evaluate(
                     "address => location.hash = address",
-                    quote(json.dumps({"like": [{"id": ids[case.image]}], "tab": "hits"})),
+                    quote(json.dumps({"picture": {"id": ids[case.image]}, "tab": "hits"})),
                 )
                 page.wait_for_timeout(500)
-                shown.append(page.evaluate(TIME_TO_HITS, quote(json.dumps(ask | {"searched": True, "tab": "hits"}))))
+                place = {"picture": ask["like"][0], "searched": True, "tab": "hits"}
+                shown.append(page.evaluate(TIME_TO_HITS, quote(json.dumps(place))))
                 page.get_by_text("hits, from").wait_for()
             show("first hits", api_ms=median(direct), page_ms=median(shown), ratio=median(shown) / median(direct))
 
@@ -77,12 +78,12 @@ def run(bench: Bench) -> None:
         many = bench.crops(10_000)
         foveate.Collection(many, bench.indexes / many.name, QUICK).update()
         with _serving(many, bench.indexes / many.name, "--model=dinov2", f"--set=model.size={QUICK['size']}") as (
-            address,
-            _,
+            entrance,
+            *_,
         ):
             thumbnails: list[str] = []
             page.on("request", lambda request: request.url.endswith("thumb") and thumbnails.append(request.url))
-            page.goto(address, wait_until="networkidle")
+            page.goto(entrance, wait_until="networkidle")
             at_first = len(thumbnails)
             page.evaluate("document.getElementById('folder').scrollTop = 1e9")
             page.wait_for_timeout(1000)
@@ -95,13 +96,14 @@ def run(bench: Bench) -> None:
 
 
 @contextmanager
-def _serving(folder: Any, index: Any, *more: str) -> Iterator[tuple[str, int]]:
+def _serving(folder: Any, index: Any, *more: str) -> Iterator[tuple[str, str, int]]:
     command = [sys.executable, "-m", "foveate", "serve", folder, "--index", index, "--port", "0", "--no-browser", *more]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
         try:
-            address = server.stdout.readline().strip()
+            urlopen(entrance := server.stdout.readline().strip()).close()
+            address = entrance.partition("?")[0]
             while json.load(urlopen(f"{address}api/state"))["indexing"]:
                 time.sleep(0.2)
-            yield address, server.pid
+            yield entrance, address, server.pid
         finally:
             server.send_signal(signal.SIGINT)

@@ -1,9 +1,6 @@
-"""A hundred thousand images, mixed from real tokens of `dinov2`, against a thousand."""
+"""A million images, mixed from real tokens, against a thousand."""
 
-import hashlib
 from collections.abc import Iterator
-from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
@@ -11,156 +8,140 @@ from typing import Any
 import numpy as np
 
 import foveate
-from benchmarks.measuring import Bench, apart, disk_bytes, memory_mb, show, timed
+from benchmarks.measuring import WORDS, Bench, apart, disk_bytes, memory_mb, show, timed
+from benchmarks.mixtures import FIRST_YEAR, fill
 from foveate.agents.search.policies.rank_order import RankOrder
-from foveate.core.arrays import Array, unit
-from foveate.core.members import Content, Member
-from foveate.imaging.members import READING
-from foveate.models.dinov2 import Dinov2
-from foveate.plugins.identity import identity
-from foveate.store.catalogue import Catalogue, File
-from foveate.store.database import Database
-from foveate.store.groups import Groups
-from foveate.store.layer import Layer
+from foveate.agents.search.query import Query
+from foveate.core.arrays import Array
+from foveate.core.words import likeness_with_words
+from foveate.store.file_list import FileList
 
-SETS = ("objects", "logos", "holidays", "corel", "covers")
+SIZES = 1000, 1_000_000
 QUERIES = 24
-DEEP = 2000
-FIRST_YEAR = 1920
+Asked = dict[str, Any]
 
 
 def run(bench: Bench) -> None:
-    cases = bench.study("objects").data.cases
-    folder = bench.data / "objects/images"
-    boxes = [(folder / case.image, case.box) for case in cases[:: len(cases) // QUERIES][:QUERIES]]
-    queries = {"box": boxes, "whole image": [(file, None) for file, _ in boxes]}
-    small, large = (bench.indexes / f"mixed-{count}" for count in (1000, 100_000))
-    for index, count in ((small, 1000), (large, 100_000)):
-        show(
-            f"{count} images",
-            fitting_s=apart(_build, bench, index, count),
-            kb_per_image=disk_bytes(index) / count / 1000,
-        )
-    for kind, asked in queries.items():
-        (quick, _), (slow, held) = (apart(_time, folder, index, asked) for index in (small, large))
-        show(f"by {kind}", ms_1000=quick, ms_100000=slow, ratio=slow / quick, memory_mb=held)
-    filters(folder, large, boxes)
-    for kind, asked in queries.items():
-        show(f"agreement by {kind}", **apart(_agreement, folder, large, asked))
+    folder, kinds = bench.data / "objects/images", queries(bench)
+    small, large = (bench.indexes / f"mixed-{count}" for count in SIZES)
+    for index, count in zip((small, large), SIZES, strict=True):
+        apart(fill, bench, index, count)
+        show(f"{count} images", **apart(_fit, folder, index), kb_per_image=disk_bytes(index) / count / 1000)
+    times(folder, small, large, kinds)
+    show("the page's listing", **apart(_listing, folder, large))
+    apart(filters, folder, large, kinds["by box"])
+    for index in (small, large):
+        apart(agreement, folder, index, kinds, index is small)
 
 
-def filters(folder: Path, index: Path, queries: list[Any]) -> None:
-    """Each query has a filter of its own, which keeps a hundredth."""
-    photos = foveate.Collection(folder, index, "dinov2")
-    for query in queries:
-        photos.search(*query)
-    show("the first filter, which reads every name", seconds=timed(photos.search, *queries[0], within="mixed/99")[0])
+def queries(bench: Bench) -> dict[str, list[Asked]]:
+    cases, folder = bench.study("objects").data.cases, bench.data / "objects/images"
+    cases = cases[:: len(cases) // QUERIES][:QUERIES]
+    return {
+        "by box": [{"query": folder / case.image, "box": case.box} for case in cases],
+        "in words": [{"text": WORDS.get(case.label, case.label)} for case in cases],
+        "by whole image": [{"query": folder / case.image} for case in cases[::2]],
+    }
+
+
+def times(folder: Path, small: Path, large: Path, kinds: dict[str, list[Asked]]) -> None:
+    for kind, asked in kinds.items():
+        (_, quick, _), (first, slow, held) = (apart(_time, folder, index, asked) for index in (small, large))
+        show(kind, ms_small=quick, ms_large=slow, ratio=slow / quick, first_s=first, memory_mb=held)
+
+
+def filters(folder: Path, index: Path, boxes: list[Asked]) -> None:
+    """Each query has a filter of its own, which keeps a hundredth. Its box has been encoded already, in both times."""
+    photos = foveate.Collection(folder, index)
+    for asked in boxes:
+        photos.search(**asked)
+    show("the first filter, which reads every name", seconds=timed(photos.search, **boxes[0], within="mixed/99")[0])
     for kind, chosen in {
         "subfolder": lambda part: {"within": f"mixed/{part}"},
         "date": lambda part: {"after": FIRST_YEAR + part, "before": FIRST_YEAR + part + 1},
     }.items():
         plain, narrow, shared = [], [], []
-        for part, query in enumerate(queries):
-            plain.append(timed(photos.search, *query)[0])
-            narrow.append((found := timed(photos.search, *query, **chosen(part)))[0])
-            oracle = photos.search(*query, coordinator="exhaustive", **chosen(part))
-            shared.append(len({hit.path for hit in found[1].hits} & {hit.path for hit in oracle.hits}) / 10)
-        show(
-            f"a hundredth by {kind}",
-            top_10=fmean(shared),
-            ms=1000 * median(narrow),
-            ratio=median(narrow) / median(plain),
-        )
+        for part, asked in enumerate(boxes[::3]):
+            plain.append(timed(photos.search, **asked)[0])
+            narrow.append((found := timed(photos.search, **asked, **chosen(part)))[0])
+            oracle = photos.search(**asked, coordinator="exhaustive", **chosen(part))
+            shared.append(_shared(found[1], [hit.path for hit in oracle.hits]))
+        ratio = median(narrow) / median(plain)
+        show(f"a hundredth by {kind}", top_10=fmean(shared), ms=1000 * median(narrow), ratio=ratio)
 
 
-def _part(key: bytes) -> int:
-    return int.from_bytes(key[-4:]) % 100
-
-
-def _layer(index: Path) -> Layer:
-    return Layer(Catalogue(Database(index)), identity("model", Dinov2()))
-
-
-def _record(layer: Layer, files: dict[bytes, bytes], paths: dict[bytes, foveate.Scanpath]) -> None:
-    layer.record(paths)
-    contents = {key: Content([Member(key)], datetime(FIRST_YEAR + _part(key), 6, 1)) for key in paths}
-    layer.catalogue.record([File(name, (0, 0, 0), key) for name, key in files.items()], contents, READING)
-
-
-def _build(bench: Bench, index: Path, count: int) -> float:
-    """All of `objects`, and then mixtures of two real images: each token of one, plus 0.3 to 1 of one of the other."""
-    real = [_layer(bench.collection(name, "dinov2").index) for name in SETS]
-    paths = [path for each in real for path in each.scanpaths(each.keys())]
-    layer, rng = _layer(index), np.random.default_rng(0)
-    layer.catalogue.move_to(bench.data / "objects/images")
-    layer.begin()
-    _record(layer, real[0].images(), dict(zip(real[0].keys(), paths, strict=False)))
-    for start in range(len(layer.keys()), count, 1000):
-        mixed = {}
-        for number in range(start, min(start + 1000, count)):
-            first, second = (paths[place] for place in rng.integers(len(paths), size=2))
-            partners = [0, *rng.integers(1, len(second), size=len(first) - 1)]
-            blend = unit(first.descriptors) + rng.uniform(0.3, 1) * unit(second.descriptors[partners])
-            codes = np.round(blend * 127 / np.abs(blend).max(axis=1, keepdims=True)).astype(np.int8)
-            mixed[hashlib.sha256(b"%d" % number).digest()] = replace(first, descriptors=codes)
-        _record(layer, {f"mixed/{_part(key)}/{key.hex()[:16]}.jpg".encode(): key for key in mixed}, mixed)
-    seconds = timed(Groups(layer, Dinov2()).settle, True)[0]
-    layer.database.close()
-    return seconds
-
-
-def _time(folder: Path, index: Path, queries: list[Any]) -> tuple[float, float]:
-    photos, times, held = foveate.Collection(folder, index, "dinov2"), [], 0.0
-    for query in queries * 2:
-        times.append(timed(photos.search, *query)[0])
-        held = max(held, memory_mb("RssAnon"))
-    return 1000 * median(times), held
-
-
-def _agreement(folder: Path, index: Path, queries: list[Any]) -> dict[str, float]:
-    """`exhaustive` takes long here, so one scan scores every query as it would, and the first is checked against it."""
-    photos, primed = foveate.Collection(folder, index, "dinov2"), []
+def agreement(folder: Path, index: Path, kinds: dict[str, list[Asked]], checked: bool) -> None:
+    """`exhaustive` takes minutes here, so one scan scores every query as it would. The small index checks it."""
+    photos, primed = foveate.Collection(folder, index), []
 
     class Watched(RankOrder):
         def start(self, search: foveate.Search) -> None:
             super().start(search)
-            primed.append((search.vectors(search.query), search.query.is_gist, self.weights))
+            primed.append((search._query, self.weights, self.context_share))
 
-    shallow = [photos.search(*query, coordinator=Watched()) for query in queries]
-    deep = [photos.search(*query, top=DEEP) for query in queries]
-    layer = _layer(index)
-    scores = np.hstack(list(_scan(layer, primed)))
-    files, digests = layer.catalogue.sources(layer.keys()), layer.keys()
-    oracles = [
-        [folder / files[digests[place]].paths[0].decode() for place in np.argsort(-row)[:DEEP]] for row in scores
-    ]
+    found = {kind: [photos.search(**each, coordinator=Watched()) for each in asked] for kind, asked in kinds.items()}
+    oracles = iter(_oracles(photos, primed))
+    for kind, results in found.items():
+        best = [next(oracles) for _ in results]
+        figures = {"top_10": fmean(map(_shared, results, best)), "woken": median(r.stats.agents_woken for r in results)}
+        if checked:
+            exhaustive = (photos.search(**each, coordinator="exhaustive") for each in kinds[kind])
+            figures["scan_equals_exhaustive"] = fmean(map(_shared, exhaustive, best))
+        show(f"{index.name}, {kind}", **figures)
 
-    def shared(result: foveate.SearchResult, oracle: list[Path], top: int) -> float:
-        return len({hit.path for hit in result.hits} & set(oracle[:top])) / top
 
-    seconds, exhaustive = timed(photos.search, *queries[0], top=DEEP, coordinator="exhaustive")
+def _shared(result: foveate.SearchResult, oracle: list[Path]) -> float:
+    return len({hit.path for hit in result.hits} & set(oracle)) / len(oracle)
+
+
+def _fit(folder: Path, index: Path) -> dict[str, float]:
+    groups = foveate.Collection(folder, index).part.stages.last
+    return {"fitting_s": timed(groups.settle, True)[0], "peak_mb": memory_mb()}
+
+
+def _time(folder: Path, index: Path, asked: list[Asked]) -> tuple[float, float, float]:
+    """Each query is new to the process. The first also opens the index and loads the networks."""
+    photos, seconds, held = foveate.Collection(folder, index), [], 0.0
+    for each in asked:
+        seconds.append(timed(photos.search, **each)[0])
+        held = max(held, memory_mb("RssAnon"))
+    return seconds[0], 1000 * median(seconds[1:]), held
+
+
+def _listing(folder: Path, index: Path) -> dict[str, float]:
+    photos = foveate.Collection(folder, index)
+    files = FileList(folder, photos.part.stages.first.layer, True)
     return {
-        "top_10": fmean(shared(*pair, 10) for pair in zip(shallow, oracles, strict=True)),
-        "percent_woken": 100 * fmean(result.stats.agents_woken for result in shallow) / len(digests),
-        "top_2000": fmean(shared(*pair, DEEP) for pair in zip(deep, oracles, strict=True)),
-        "scan_equals_exhaustive": shared(exhaustive, oracles[0], DEEP),
-        "exhaustive_s": seconds,
+        "first_page_s": timed(lambda: (foveate.Labelling(photos), len(files), files.part(0, 200)))[0],
+        "last_page_s": timed(files.part, len(files) - 200, 200)[0],
+        "by_name_s": timed(files.named, "mixed/7/")[0],
     }
 
 
-def _scan(layer: Layer, queries: list[tuple[Array, Array, Array]]) -> Iterator[Array]:
-    population, digests = Groups(layer, Dinov2()).population(), layer.keys()
-    for start in range(0, len(digests), 1000):
-        paths = layer.scanpaths(digests[start : start + 1000])
-        gists = population.whitening(True).apply(unit(np.array([path.descriptors[0] for path in paths])))
-        foas = population.whitening(False).apply(unit(np.concatenate([path.descriptors[1:] for path in paths])))
-        starts = np.cumsum([0, *(len(path) - 1 for path in paths[:-1])])
-        yield np.array(
-            [
-                weights
-                @ np.where(
-                    is_gist[:, None], vectors @ gists.T, np.maximum.reduceat(vectors @ foas.T, starts, axis=1)
-                ).clip(0, 1)
-                for vectors, is_gist, weights in queries
-            ]
-        )
+def _oracles(photos: foveate.Collection, primed: list[tuple[Query, Array, float]]) -> list[list[Path]]:
+    groups = photos.part.stages.last
+    scores, population = np.hstack(list(_scan(photos, primed))), groups.population()
+    best = (groups.layer.catalogue.sources(population.keys(np.argsort(-row)[:10])) for row in scores)
+    return [[photos.folder / source.paths[0].decode() for source in each.values()] for each in best]
+
+
+def _scan(photos: foveate.Collection, primed: list[tuple[Query, Array, float]]) -> Iterator[Array]:
+    """Every query's tokens are folded into one matrix, so each image is read and multiplied once."""
+    population, queries = photos.part.stages.last.population(), [query for query, _, _ in primed]
+    folded = [query._folded(query.tokens.column("vectors"), query.tokens.is_gist) for query in queries]
+    sides, offsets = (np.hstack(each).astype(np.float32) for each in zip(*folded, strict=True))
+    words = np.column_stack([np.zeros(len(sides)) if q.words is None else q.words for q in queries]).astype(np.float32)
+    columns = np.split(np.arange(len(offsets)), np.cumsum([len(query.tokens) for query in queries]))
+    for start in range(0, len(population), 250):
+        _, paths, lengths = population.load(np.arange(start, min(start + 250, len(population))))
+        raw = photos.model.vectors(descriptors := np.concatenate([path.descriptors for path in paths]))
+        gists = np.cumsum([0, *map(len, paths[:-1])])
+        is_gist = np.isin(np.arange(len(raw)), gists)
+        cosines, said, scores = (raw @ sides - offsets) / lengths[:, None], raw @ words, []
+        whole = foveate.Tokens({"descriptors": descriptors, "lengths": lengths}, gists)
+        for place, (query, weights, context) in enumerate(primed):
+            own = cosines[:, columns[place]]
+            own = own if query.words is None else likeness_with_words(own, said[:, [place]])
+            best = np.maximum.reduceat(own.clip(0, 1) * (is_gist[:, None] == query.tokens.is_gist), gists)
+            scores.append((1 - context) * (best @ weights) + (context and context * query.context(whole)))
+        yield np.array(scores, np.float32)

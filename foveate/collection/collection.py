@@ -6,6 +6,7 @@ import threading
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from contextlib import aclosing, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Self, Unpack
 
@@ -42,6 +43,7 @@ from foveate.store.catalogue import Catalogue
 from foveate.store.database import Database, UnwritableIndexError
 from foveate.store.pruning import prune
 from foveate.store.shard import LocalHost
+from foveate.store.shrinking import shrink
 from foveate.store.stages import Stages
 
 
@@ -201,7 +203,9 @@ class Collection:
             for stage in self._stages.all:
                 if stop.is_set():
                     break
-                update = Update(self.folder, stage.layer, encoder_of(stage.model), stop, self.videos)
+                shrink(stage.layer, stop)
+                keep_up = partial(self._stages.keep_up, stage)
+                update = Update(self.folder, stage.layer, encoder_of(stage.model), stop, self.videos, keep_up)
                 try:
                     passed, listing = update.run(progress, listing), update.fresh_listing
                 except MissingWeightsError as error:
@@ -214,7 +218,7 @@ class Collection:
                 report = replace(passed if stage is done else report, encoded=len(encoded), skipped=passed.skipped)
                 done = stage
             if not stop.is_set():
-                done.settle(refit)
+                self._stages.settle(done, refit)
             return report
 
     @contextmanager

@@ -24,11 +24,9 @@ from foveate.imaging.members import content_of, member_showing, picture_of
 from foveate.imaging.pictures import Photo
 from foveate.models.encoding import encode, encode_look
 from foveate.models.surveying import VERSION, no_proposals, patches, proposals
-from foveate.store.database import UnwritableIndexError
+from foveate.store.database import KEY, UnwritableIndexError
 from foveate.store.groups import Groups
 from foveate.store.layer import Layer
-from foveate.store.packing import as_stored
-from foveate.store.segments import KEY
 from foveate.store.stages import Stages
 
 Surveyor = Callable[[Photo, Sequence[Box]], list[Survey]]
@@ -91,13 +89,13 @@ class Surveys:
     def _kept(self, layer: Layer, key: bytes | None, make: Callable[[], Scanpath]) -> Scanpath:
         """Always as the index would give it back, so that no result depends on what was kept."""
         if key is None:
-            return as_stored(make())
+            return layer.as_stored(make())
         if layer.has(key):
             return layer.scanpaths([key])[0]
         with self._mutex:
             if (path := self._remembered.get((layer.identity, key))) is not None:
                 return path
-        path = as_stored(make())
+        path = layer.as_stored(make())
         if layer in (self._proposals, self._patches, self._looks) and self._indexed.has(key[: KEY.itemsize]):
             with suppress(UnwritableIndexError):
                 layer.keep(key, path)

@@ -27,3 +27,12 @@ def spans(starts: Array, counts: Array) -> Array:
 def fingerprint(values: Array) -> bytes:
     """A key under which to remember what was made from an array."""
     return hashlib.sha256(repr(values.shape).encode() + values.tobytes()).digest()
+
+
+def common(first: Array, second: Array) -> tuple[Array, Array]:
+    """Where the values that two sorted arrays share lie in each. The time goes by the shorter."""
+    if len(first) > len(second):
+        return common(second, first)[::-1]
+    places = second.searchsorted(first).clip(max=len(second) - 1)
+    shared = np.flatnonzero(second[places] == first)
+    return shared, places[shared]

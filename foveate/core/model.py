@@ -38,6 +38,7 @@ class Model(Protocol):
     - `words(text)`: a vector whose product with a token's is their cosine in the space of words.
     - `evidence`: the cosine that a query's best match must reach. With it, the cut-off follows the query.
     - `min_score`: the score above which an image counts as a match. Default 0.5.
+    - `rounding`: about 0.5 lets the store keep only each descriptor's direction, in about two bits a value.
     - `version`: change it when the tokens change, so that stored ones are not reused.
     - `incidental`: names of parameters that do not change the tokens.
     - `implicit`: for parameters added later, the values at which the tokens are as they were.

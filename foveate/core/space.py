@@ -66,5 +66,8 @@ class Space(NamedTuple):
     unshared_weight: float = 1.0
     """How much the others count in the FOAs of a whole-image query."""
 
+    strongest: tuple[int, ...] = ()
+    """If given, the groups keep only so many of the last whitened values of each of a FOA's parts, which vary most."""
+
     def of(self, gist: bool) -> Whitening:
         return self.gists if gist else self.foas

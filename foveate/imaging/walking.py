@@ -6,9 +6,12 @@ from collections import deque
 from pathlib import Path
 from typing import NamedTuple
 
+from foveate.core.errors import InputError
 from foveate.imaging.decoders import SUFFIXES
 from foveate.imaging.pictures import is_image
 
+MOST_FILES = 2_000_000
+"""An update holds every name in memory: about 1.5 GB at this."""
 # Hidden folders are left out too. They hold trash and thumbnails on Linux and macOS.
 JUNK_FOLDERS = {b"@eadir", b"$recycle.bin", b"recycler", b"#recycle", b"@recycle", b"__macosx", b"lost+found"}
 JUNK_FOLDERS |= {b"system volume information", b"@__thumb", b"#snapshot"}
@@ -54,6 +57,11 @@ def walk(root: Path, index: Path | None = None) -> Listing:
         except OSError as error:
             listing.unreadable[prefix.rstrip(b"/")] = error.strerror or str(error)
             continue
+        if len(listing.files) > MOST_FILES:
+            raise InputError(
+                f"{root} has over {MOST_FILES:,} files, the most that one index holds. "
+                "Index its subfolders one by one, and search them together with --also, or with foveate.Shards"
+            )
         for entry in sorted(inner, key=lambda entry: entry.name):
             (folders.append if entry.is_symlink() else folders.appendleft)((entry.path, prefix + entry.name + b"/"))
     return listing

@@ -50,7 +50,8 @@ class Dinov2:
 
     patch: ClassVar[int] = PATCH
     min_score: ClassVar[float] = 0.45
-    evidence: ClassVar[float] = 0.4
+    evidence: ClassVar[float] = 0.39
+    rounding: ClassVar[float] = 0.6
     version: ClassVar[int] = 1
     incidental: ClassVar[tuple[str, ...]] = ("weights", "device")
     implicit: ClassVar[Mapping[str, object]] = {"network": "small"}

@@ -23,6 +23,7 @@ WIDTH = 768
 HEED = 0.5
 FOCUS_CONTEXT = 1.5
 LOOK_CONTEXT, LOOK_MARGIN = 1.6, 1.15
+GROUPED = (320, 384)
 WEIGHT_IN_A_FOA = 1.2
 """SigLIP's, against 1 for DINOv2."""
 
@@ -31,7 +32,8 @@ WEIGHT_IN_A_FOA = 1.2
 class Dinov2Siglip(Dinov2):
     """The tokens of `dinov2`, each also described by SigLIP, so that they can be found in words."""
 
-    evidence: ClassVar[float] = 0.37
+    evidence: ClassVar[float] = 0.36
+    rounding: ClassVar[float] = 0.55
     version: ClassVar[int] = 1
 
     @property
@@ -42,7 +44,7 @@ class Dinov2Siglip(Dinov2):
     def space(self) -> Space:
         space = shipped_space((f"dinov2-{self.network}", 1, 1), ("siglip", WEIGHT_IN_A_FOA, 1))
         # SigLIP reads print and tells one item from its look-alikes, which is what whole images are searched for.
-        return space._replace(shared=WIDTH, unshared_weight=0.25)
+        return space._replace(shared=WIDTH, unshared_weight=0.25, strongest=GROUPED)
 
     def scanpath(self, picture: Picture) -> Scanpath:
         path = super().scanpath(picture)
@@ -76,8 +78,9 @@ class Dinov2Siglip(Dinov2):
 
     def vectors(self, descriptors: Array) -> Array:
         vectors = descriptors.astype(np.float32)
-        for part in np.split(vectors, [WIDTHS[self.network]], axis=-1):
-            part /= np.sqrt(2 * np.einsum("...i,...i->...", part, part))[..., None].clip(1e-12)
+        split = WIDTHS[self.network]
+        for part in vectors[..., :split], vectors[..., split:]:
+            part *= (2 * np.vecdot(part, part)[..., None] + np.float32(1e-24)) ** -0.5
         return vectors
 
     def words(self, text: str) -> Array:

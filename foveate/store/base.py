@@ -1,9 +1,10 @@
-"""The fitted segment on disk. It is mapped into memory, so each version gets new files and is never edited."""
+"""The fitted segments on disk. They are mapped into memory, so each gets new files and is never edited."""
 
 import json
 import shutil
 import uuid
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,19 +13,23 @@ import numpy as np
 
 from foveate.core.logs import log_step
 from foveate.core.model import Model, space_of
-from foveate.core.space import Space, Whitening
-from foveate.store.database import Database
-from foveate.store.segments import KEY, KINDS, Segment, TypeLists
+from foveate.core.space import Whitening
+from foveate.store.database import KEY, Database
+from foveate.store.segments import KINDS, Segment, TypeLists, coded_values
 
-LAYOUT = 3
+LAYOUT = 4
 """Raise this when the files, the fit or a shipped space change: older bases are then rebuilt."""
 
 
-class Base(NamedTuple):
+class Fitted(NamedTuple):
     name: str
     segment: Segment
     provisional: bool
-    """Fitted for a search in the middle of an update. The end of an update always replaces it."""
+    """Fitted in the middle of an update. The end of an update always replaces it."""
+    seals: dict[str, dict[str, int]]
+
+
+Base = list[Fitted]
 
 
 class BaseFolder:
@@ -33,49 +38,56 @@ class BaseFolder:
         self.folder = database.groups_folder(identity)
         self.manifest = self.folder / "current.json"
 
-    def load(self, held: Base | None = None) -> Base | None:
-        """The current base, which may be the one already held. None if it is missing, outdated or damaged."""
+    def load(self, held: Base) -> Base:
+        """The current base, with what is already held of it. It is empty if it is missing, outdated or damaged."""
+        base, known = [], {each.name: each.segment for each in held}
         try:
             manifest = json.loads(self.manifest.read_bytes())
-            folder = self.folder / Path(manifest["name"]).name
-            if manifest["layout"] != LAYOUT or not all(_intact(folder / f, s) for f, s in manifest["files"].items()):
-                raise ValueError("its files have changed")
-            if held and held.name == folder.name:
-                return held
-            return Base(folder.name, _read(folder, space_of(self._model)), manifest["provisional"])
+            if manifest["layout"] != LAYOUT:
+                raise ValueError("it has another layout")
+            for name, provisional, seals in manifest["segments"]:
+                folder = self.folder / Path(name).name
+                if not all(_intact(folder / file, seal) for file, seal in seals.items()):
+                    raise ValueError("its files have changed")
+                base.append(Fitted(name, known.get(name) or _read(folder, self._model), provisional, seals))
+            return base
         except (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
             log_step("no usable groups", folder=str(self.folder), cause=str(error))
-            return None
+            return []
 
-    def save(self, segment: Segment, provisional: bool) -> Base:
-        """Call this under the groups lock: it deletes every other version."""
-        folder = self.folder / uuid.uuid4().hex
-        for level in (self.folder.parent, self.folder, folder):
+    def save(self, kept: Base, new: Iterable[Segment], provisional: bool) -> Base:
+        """Call this under the groups lock: it deletes every other segment."""
+        for level in (self.folder.parent, self.folder):
             level.mkdir(mode=0o700, exist_ok=True)
+        (draft := self.folder / "draft.json").touch(mode=0o600)
+        base, made = list(kept), []
         try:
-            _write(segment, folder, space_of(self._model))
-            files = {file.name: _seal(file) for file in folder.iterdir()}
-            draft = folder / "manifest"
-            draft.touch(mode=0o600)
-            draft.write_text(
-                json.dumps({"layout": LAYOUT, "name": folder.name, "provisional": provisional, "files": files})
-            )
+            for segment in new:
+                (folder := self.folder / uuid.uuid4().hex).mkdir(mode=0o700)
+                made.append(folder)
+                _write(segment, folder, self._model)
+                del segment  # Before the next is fitted, so that only one is ever in memory.
+                seals = {file.name: _seal(file) for file in folder.iterdir()}
+                base.append(Fitted(folder.name, _read(folder, self._model), provisional, seals))
+            listed = [(each.name, each.provisional, each.seals) for each in base]
+            draft.write_text(json.dumps({"layout": LAYOUT, "segments": listed}))
         except BaseException:
-            shutil.rmtree(folder, ignore_errors=True)
+            for folder in made:
+                shutil.rmtree(folder, ignore_errors=True)
             raise
         draft.replace(self.manifest)
         for old in self.folder.iterdir():
-            if old.is_dir() and old != folder:
+            if old.is_dir() and old.name not in {each.name for each in base}:
                 shutil.rmtree(old, ignore_errors=True)
-        return Base(folder.name, _read(folder, space_of(self._model)), provisional)
+        return base
 
 
-def _write(segment: Segment, folder: Path, space: Space | None) -> None:
+def _write(segment: Segment, folder: Path, model: Model) -> None:
     """A fixed space is the model's to keep."""
     digests = segment.keys.view(np.uint8)
     arrays: dict[str, Any] = {"digests": digests, "counts": segment.counts, "lengths": segment.lengths}
-    for kind, (whitening, lists) in zip(KINDS, segment.type_lists, strict=False):
-        if not space:
+    for kind, (whitening, lists, _) in zip(KINDS, segment.type_lists, strict=False):
+        if not space_of(model):
             arrays |= {f"{kind}_mean": whitening.mean, f"{kind}_matrix": whitening.blocks[0].astype(np.float16)}
         # Through a Python file, so that a full disk is an OSError.
         with (folder / f"{kind}.faiss").open("wb") as file:
@@ -83,19 +95,18 @@ def _write(segment: Segment, folder: Path, space: Space | None) -> None:
     np.savez(folder / "arrays.npz", **arrays)
 
 
-def _read(folder: Path, space: Space | None) -> Segment:
+def _read(folder: Path, model: Model) -> Segment:
     with np.load(folder / "arrays.npz") as arrays:
-        keys = arrays["digests"].view(KEY)
-        type_lists = tuple(
-            TypeLists(
+        keys, space, type_lists = arrays["digests"].view(KEY), space_of(model), []
+        for place, kind in enumerate(KINDS if len(keys) else ()):
+            whitening = (
                 space.of(kind == "gists")
                 if space
-                else Whitening(arrays[f"{kind}_mean"], (arrays[f"{kind}_matrix"].astype(np.float32),)),
-                _mapped(folder / f"{kind}.faiss"),
+                else Whitening(arrays[f"{kind}_mean"], (arrays[f"{kind}_matrix"].astype(np.float32),))
             )
-            for kind in (KINDS if len(keys) else ())
-        )
-        return Segment(keys, arrays["counts"], arrays["lengths"], type_lists)
+            lists = _mapped(folder / f"{kind}.faiss")
+            type_lists.append(TypeLists(whitening, lists, coded_values(model, place, whitening)))
+        return Segment(keys, arrays["counts"], arrays["lengths"], tuple(type_lists))
 
 
 def _mapped(file: Path) -> Any:

@@ -29,12 +29,12 @@ def code_length(length: int) -> int:
     return length + length % 2
 
 
-def empty_lists(centroids: Array) -> Any:
-    """An inverted list for each type. The centroids are turned already."""
+def empty_lists(centroids: Array, full_length: int) -> Any:
+    """An inverted list for each type. The centroids are turned already, and may be of only some of the values."""
     count, length = centroids.shape
     types = faiss.IndexFlatIP(length)
     types.add(centroids)
-    if length >= ONE_BIT_FROM:
+    if full_length >= ONE_BIT_FROM:
         lists = faiss.IndexIVFRaBitQ(types, length, count, faiss.METRIC_INNER_PRODUCT)
         lists.qb = QUERY_BITS
     else:

@@ -10,12 +10,16 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import numpy as np
 from filelock import FileLock
 
 from foveate.core.errors import StoreError
 from foveate.store.schema import APPLICATION_ID, FORMAT_VERSION, MIGRATIONS, OVERLAYS, SCHEMA
 
 BATCH = 500
+KEY = np.dtype("V32")
+PAGE_SIZE = "PRAGMA page_size = 1024"
+"""An encoding is a few KB, so larger pages would waste a tenth of the disk."""
 UNWRITABLE = {sqlite3.SQLITE_READONLY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR}
 NO_WRITING = {errno.EROFS, errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EPERM, errno.EFBIG}
 
@@ -99,6 +103,11 @@ class Database:
         with self.connection() as db, closing(sqlite3.connect(file)) as copy:
             db.backup(copy)
 
+    def give_back_space(self) -> None:
+        """It needs room for a copy of the catalogue. Without that, the space is still used again from within."""
+        with self.connection() as db:
+            db.executescript(f"{PAGE_SIZE}; VACUUM")
+
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()
@@ -128,7 +137,7 @@ class Database:
             if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
                 with self.lock("create"):
                     if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
-                        db.executescript(f"BEGIN IMMEDIATE; {SCHEMA} COMMIT;")
+                        db.executescript(f"{PAGE_SIZE}; BEGIN IMMEDIATE; {SCHEMA} COMMIT;")
             with db:
                 db.execute("BEGIN")
                 version = self._checked_version(db)

@@ -1,21 +1,22 @@
 """Keeping a layer's population in step with the catalogue: a fitted base, tails of newer members, and tombstones."""
 
+import shutil
 import threading
+from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
-from foveate.core.arrays import Array
+from foveate.core.arrays import Array, common
 from foveate.core.logs import log_step
 from foveate.core.model import Model
-from foveate.store.base import Base, BaseFolder
+from foveate.store.base import Base, BaseFolder, Fitted
 from foveate.store.choice import Choice, FileTable, Filter
 from foveate.store.database import UnwritableIndexError
 from foveate.store.layer import Layer
 from foveate.store.population import Population
-from foveate.store.segments import fit_segment, tail_segment
-
-# A collection up to this size is refitted on any change; a larger one after this many changes, or a tenth.
-REFIT_IMAGES = 2000
+from foveate.store.refitting import Occasion, in_segments, kept_segments, left_over, unsorted_at_most
+from foveate.store.segments import Segment, fit_segment, fit_whitenings
 
 
 class Groups:
@@ -23,8 +24,8 @@ class Groups:
         self.layer, self.model = layer, model
         self._folder = BaseFolder(layer.database, layer.identity, model)
         self._mutex = threading.Lock()
-        self._base: Base | None = None
-        self._unsaved: Base | None = None
+        self._base: Base = []
+        self._unsaved: Base = []
         """Fitted for a search on a disk that cannot be written."""
         self._population: Population | None = None
         self._revision = -1
@@ -45,59 +46,77 @@ class Groups:
             files = self._files = population, FileTable(population)
         return files[1].choose(wanted)
 
+    def keep_up(self) -> None:
+        self._fitted(self.layer.keys(), "midway")
+
     def settle(self, exactly: bool) -> None:
         """At the end of an update, refit if the collection has drifted from the base: far, or at all."""
         # Not under the mutex: searches go on with the old base until the new one is saved.
-        keys = self.layer.keys()
-        self._fitted(keys, 0 if exactly or len(keys) <= REFIT_IMAGES else min(len(keys) // 10, REFIT_IMAGES))
+        self._fitted(self.layer.keys(), "exactly" if exactly else "end")
+
+    def drop_provisional(self) -> None:
+        """Once a later layer is whole, free the disk of groups that only stood in for it."""
+        if self._folder.folder.exists() and all(each.provisional for each in self._folder.load(self._base)):
+            with self._mutex:
+                self._base, self._population, self._files, self._revision = [], None, None, -1
+            with suppress(UnwritableIndexError), self.layer.database.explained(), self.layer.database.lock("groups"):
+                shutil.rmtree(self._folder.folder, ignore_errors=True)
 
     def _caught_up(self, searchable: dict[bytes, bool] | None) -> Population:
         """Only a new base, or a prune, needs every key to be read."""
         held, base = self._population, self._folder.load(self._base) or self._unsaved
-        if held is not None and searchable is not None and base and base.segment is held.segments[0]:
+        if held is not None and searchable is not None and base and held.begins_with([each.segment for each in base]):
             alive, new = held.marked(searchable)
-            if alive.sum() + len(new) <= 2 * len(base.segment.keys):
-                return self._extended(held, alive, new)
-        keys = self.layer.keys()
-        segment = self._fitted(keys, None).segment
-        bare = Population(self.layer, [segment], np.zeros(len(segment.keys), bool))
-        return self._extended(bare, *bare.marked(dict.fromkeys(keys, True)))
+            fitted = sum(len(each.segment.keys) for each in base)
+            if len(alive) + len(new) - fitted <= unsorted_at_most(fitted):
+                return self._extended(held.segments, alive, new)
+        base = self._fitted(keys := self.layer.keys(), "search")
+        alive = np.concatenate([_among(each.segment.keys, keys) for each in base])
+        return self._extended([each.segment for each in base], alive, left_over(base, keys))
 
-    def _extended(self, held: Population, alive: Array, new: list[bytes]) -> Population:
-        tails = [tail_segment(self.layer, self.model, new, held.segments[0])] if new else []
-        return Population(self.layer, held.segments + tails, np.concatenate([alive, np.ones(len(new), bool)]))
+    def _extended(self, segments: list[Segment], alive: Array, new: Array) -> Population:
+        if len(new):
+            whitenings = [own.whitening for own in segments[0].type_lists]
+            segments = [*segments, fit_segment(self.layer, self.model, new, whitenings, typed=False)]
+        return Population(self.layer, segments, np.concatenate([alive, np.ones(len(new), bool)]))
 
-    def _fitted(self, keys: list[bytes], tolerated: int | None) -> Base:
-        """`tolerated` is the drift that an update puts up with. It is None for a search."""
+    def _fitted(self, keys: Array, occasion: Occasion) -> Base:
         base = self._folder.load(self._base)
-        if self._unsaved and (base is None or _outgrown(base, keys, tolerated)):
+        if self._unsaved and kept_segments(base, keys, occasion) is not None and occasion == "search":
             base = self._unsaved
-        if base is None or _outgrown(base, keys, tolerated):
-            base = self._refit(base, keys, tolerated)
+        if kept_segments(base, keys, occasion) is not None:
+            base = self._refit(base, keys, occasion)
         self._base = base
         return base
 
-    def _refit(self, base: Base | None, keys: list[bytes], tolerated: int | None) -> Base:
-        database, settling, segment = self.layer.database, tolerated is not None, None
+    def _refit(self, base: Base, keys: Array, occasion: Occasion) -> Base:
+        database = self.layer.database
         try:
             with database.explained(), database.lock("groups"):
                 base = self._folder.load(base)
-                if base is None or _outgrown(base, keys, tolerated):
-                    log_step("fitting groups", images=len(keys))
-                    segment = fit_segment(self.layer, self.model, keys)
-                    base = self._folder.save(segment, not settling)
-                    if settling:
+                if (kept := kept_segments(base, keys, occasion)) is not None:
+                    base = self._folder.save(kept, self._segments(kept, keys), occasion in ("search", "midway"))
+                    if occasion != "search":
                         self.layer.record({})  # A new revision tells other processes to look again.
                 return base
         except UnwritableIndexError:
-            if settling:
+            if occasion != "search":
                 raise
-            self._unsaved = Base("", segment or fit_segment(self.layer, self.model, keys), True)
+            kept = kept_segments(base, keys, occasion) or []
+            self._unsaved = kept + [Fitted(str(id(each)), each, True, {}) for each in self._segments(kept, keys)]
             return self._unsaved
 
+    def _segments(self, kept: Base, keys: Array) -> Iterator[Segment]:
+        """Beside those that are kept, and in their space."""
+        whitenings = [own.whitening for each in kept[:1] for own in each.segment.type_lists]
+        whitenings = whitenings or list(fit_whitenings(self.layer, self.model, keys))
+        if len(loose := left_over(kept, keys)) or not kept:
+            for part in in_segments(loose):
+                log_step("fitting groups", images=len(part))
+                yield fit_segment(self.layer, self.model, part, whitenings, typed=True)
 
-def _outgrown(base: Base, keys: list[bytes], tolerated: int | None) -> bool:
-    if tolerated is None:
-        return len(keys) > 2 * len(base.segment.keys)
-    fitted = base.segment.keys.tolist()
-    return base.provisional or (fitted != keys and len(set(fitted).symmetric_difference(keys)) > tolerated)
+
+def _among(own: Array, keys: Array) -> Array:
+    found = np.zeros(len(own), bool)
+    found[common(own, keys)[0]] = True
+    return found

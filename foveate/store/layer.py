@@ -1,16 +1,21 @@
 """What one network, or one later pass, has made of a collection's members."""
 
 import sqlite3
+import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from foveate.core.arrays import Array
 from foveate.core.errors import StoreError
 from foveate.core.scanpath import Scanpath
 from foveate.store.catalogue import Catalogue
-from foveate.store.database import UnwritableIndexError
+from foveate.store.database import KEY, UnwritableIndexError
 from foveate.store.packing import Encoding
 from foveate.store.pruning import superseded
 
@@ -41,8 +46,15 @@ class Layer:
     """Its identity holds its version, so another version is another layer."""
 
     def __init__(
-        self, catalogue: Catalogue, identity: str, below: "Layer | None" = None, origin: str | None = None
+        self,
+        catalogue: Catalogue,
+        identity: str,
+        below: "Layer | None" = None,
+        origin: str | None = None,
+        rounding: float | None = None,
     ) -> None:
+        self.rounding = rounding
+        """Its model's. Without it, descriptors are kept exactly."""
         self._origin = origin
         """Where its model's class is defined."""
         self.below = below
@@ -87,11 +99,10 @@ class Layer:
             (path, ns, digest, taken and datetime.fromisoformat(taken), key) for path, ns, digest, taken, key in rows
         ]
 
-    def keys(self) -> list[bytes]:
+    def keys(self) -> Array:
         """Of the members that some file holds and this layer has, in order."""
-        return [
-            row["key"] for row in self._read(f"SELECT key FROM members m WHERE {_ENCODED} AND {_HELD} ORDER BY key")
-        ]
+        query = f"SELECT key FROM members m WHERE {_ENCODED} AND {_HELD} ORDER BY key"
+        return np.fromiter((row[0] for row in self._read(query)), KEY)
 
     def lacking(self, since: int) -> dict[bytes, bool]:
         """For each member that has changed since a revision: whether the layer below has it, and this one not yet."""
@@ -116,16 +127,29 @@ class Layer:
     def scanpaths(self, keys: Sequence[bytes]) -> list[Scanpath]:
         query = f"SELECT {', '.join(Encoding._fields)}, member FROM encodings WHERE {_OWN} AND member IN ({{}})"
         rows = self.database.read_among(query, keys, identity=self.identity)
+        found = {row["member"]: Encoding._make(row[:-1]) for row in rows}
         try:
-            found = {row["member"]: Encoding._make(row[:-1]).scanpath() for row in rows}
             own = [found[key] for key in keys]
-        except (ValueError, TypeError) as error:
+            if not self.below:
+                return [row.scanpath(self.rounding) for row in own]
+            pairs = zip(self.below.scanpaths(keys), own, strict=True)
+            return [path.extended(row.values(self.rounding)) for path, row in pairs]
+        except (ValueError, TypeError, zlib.error) as error:
             raise self.database.damaged(error) from error
         except KeyError:
             raise StoreError("the index was pruned while it was being read. Try again") from None
+
+    def packed(self, path: Scanpath) -> Encoding:
+        return Encoding.of(path, self.rounding, placed=not self.below)
+
+    def as_stored(self, path: Scanpath) -> Scanpath:
+        """As `scanpaths` would give it back, so that a query is the same in or out of a collection."""
         if not self.below:
-            return own
-        return [path.extended(more.descriptors) for path, more in zip(self.below.scanpaths(keys), own, strict=True)]
+            return self.packed(path).scanpath()
+        if not (rows := self.below._read(f"SELECT length FROM encodings WHERE {_OWN} LIMIT 1")):
+            return Encoding.of(path, None).scanpath()
+        lower, own = (replace(path, descriptors=part) for part in np.hsplit(path.descriptors, [rows[0]["length"]]))
+        return self.below.as_stored(lower).extended(self.packed(own).values(None))
 
     def record(self, scanpaths: Mapping[bytes, Scanpath]) -> None:
         """By member. They may come at any time after the members, or just before."""
@@ -147,7 +171,7 @@ class Layer:
         db.executemany(
             f"INSERT OR IGNORE INTO encodings (layer, member, {', '.join(Encoding._fields)}) "
             f"SELECT id, ?{', ?' * len(Encoding._fields)} FROM layers WHERE identity = ?",
-            [(key, *Encoding.of(path), self.identity) for key, path in scanpaths.items()],
+            [(key, *self.packed(path), self.identity) for key, path in scanpaths.items()],
         )
 
     def _mark_used(self) -> None:

@@ -1,10 +1,16 @@
 """A scanpath as a row of the catalogue."""
 
+import zlib
 from typing import NamedTuple
 
 import numpy as np
 
+from foveate.core.arrays import Array
 from foveate.core.scanpath import Scanpath
+from foveate.store.factors import factored, multiplied
+
+FACTORED = "factored"
+"""In place of a dtype. Such a row's geometry and regions are deflated too."""
 
 
 class Encoding(NamedTuple):
@@ -21,37 +27,46 @@ class Encoding(NamedTuple):
     regions: bytes | None
 
     @classmethod
-    def of(cls, path: Scanpath) -> "Encoding":
-        regions = None if path.regions is None else path.regions.astype(_region_type(len(path)))
+    def of(cls, path: Scanpath, rounding: float | None, placed: bool = True) -> "Encoding":
+        """A layer that adds values to another's tokens is not `placed`: it has no geometry of its own."""
+        geometry = np.column_stack([path.fire_ms, path.centres, path.extents]).astype("<f4").tobytes()
+        regions = None if path.regions is None else path.regions.astype(_region_type(len(path))).tobytes()
+        dtype, descriptors = path.descriptors.dtype.str, path.descriptors.tobytes()
+        if rounding:
+            dtype, descriptors = FACTORED, factored(path.descriptors, rounding, path.has_gist)
+            geometry, regions = zlib.compress(geometry), regions and zlib.compress(regions)
         return cls(
             width=int(path.size[0]),
             height=int(path.size[1]),
             has_gist=bool(path.has_gist),
-            geometry=np.column_stack([path.fire_ms, path.centres, path.extents]).astype("<f4").tobytes(),
-            dtype=path.descriptors.dtype.str,
+            geometry=geometry if placed else b"",
+            dtype=dtype,
             length=path.descriptors.shape[1],
-            descriptors=path.descriptors.tobytes(),
-            columns=0 if regions is None else regions.shape[1],
-            regions=None if regions is None else regions.tobytes(),
+            descriptors=descriptors,
+            columns=0 if path.regions is None else path.regions.shape[1],
+            regions=regions if placed else None,
         )
 
-    def scanpath(self) -> Scanpath:
-        table = np.frombuffer(self.geometry, "<f4").reshape(-1, 7)
-        regions = np.frombuffer(self.regions, _region_type(len(table))) if self.regions else None
+    def values(self, rounding: float | None) -> Array:
+        """A row that is yet to be factored reads as if it were, so that no result depends on how far that has come."""
+        if self.dtype == FACTORED:
+            return multiplied(self.descriptors, self.length)
+        exact = np.frombuffer(self.descriptors, self.dtype).reshape(-1, self.length)
+        return multiplied(factored(exact, rounding, self.has_gist), self.length) if rounding else exact
+
+    def scanpath(self, rounding: float | None = None) -> Scanpath:
+        read = zlib.decompress if self.dtype == FACTORED else bytes
+        table, descriptors = np.frombuffer(read(self.geometry), "<f4").reshape(-1, 7), self.values(rounding)
+        regions = np.frombuffer(read(self.regions), _region_type(len(table))) if self.regions else None
         return Scanpath(
             size=(self.width, self.height),
             fire_ms=table[:, 0],
             centres=table[:, 1:3],
             extents=table[:, 3:],
-            descriptors=np.frombuffer(self.descriptors, self.dtype).reshape(len(table), self.length),
+            descriptors=descriptors.reshape(len(table), self.length),
             has_gist=bool(self.has_gist),
             regions=None if regions is None else regions.reshape(-1, self.columns),
         )
-
-
-def as_stored(path: Scanpath) -> Scanpath:
-    """The scanpath as the catalogue would give it back, so that a query is the same in or out of a collection."""
-    return Encoding.of(path).scanpath()
 
 
 def _region_type(tokens: int) -> str:

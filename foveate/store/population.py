@@ -1,6 +1,7 @@
 """The collection at one moment, and which of its members hold a token of a given type."""
 
 import math
+import operator
 import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -9,15 +10,16 @@ from typing import NamedTuple, Protocol
 import faiss
 import numpy as np
 
-from foveate.core.arrays import Array, spans
+from foveate.core.arrays import Array, common
 from foveate.core.scanpath import Scanpath
 from foveate.core.space import Whitening
-from foveate.store.codes import turned
+from foveate.store.database import KEY
 from foveate.store.layer import Layer
-from foveate.store.segments import KEY, Segment
+from foveate.store.segments import Segment
 
 SCANNED_TOKENS = 40_000
 SCANNED_PER_IMAGE = 40
+SCANNED_SHARE = 0.01
 FILTERED_REACH = 3.6
 """A filter scans more types, since its best lie further off. Passing over the others' codes is cheap, but not free."""
 
@@ -48,9 +50,8 @@ class Population:
         self.layer, self.segments, self._alive = layer, segments, alive
         self._keys = np.concatenate([segment.keys for segment in segments])[alive]
         self._agent_of = np.where(alive, np.cumsum(alive) - 1, -1)
-        counts = np.concatenate([segment.counts for segment in segments])
-        self._starts, self._counts = (np.cumsum(counts) - counts)[alive], counts[alive]
-        self._lengths = np.concatenate([segment.lengths for segment in segments])
+        self._places = np.flatnonzero(alive)
+        self._firsts = np.cumsum([0, *(len(segment.keys) for segment in segments)])
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -58,42 +59,38 @@ class Population:
     @cached_property
     def usual_length(self) -> float:
         """Of a token after whitening."""
-        return float(np.median(self._lengths[:1000]))
+        return float(np.median(self.segments[0].lengths[:1000]))
 
     def keys(self, agents: Array | list[int]) -> list[bytes]:
         keys: list[bytes] = self._keys[agents].tolist()
         return keys
 
+    def begins_with(self, segments: list[Segment]) -> bool:
+        return len(segments) <= len(self.segments) and all(map(operator.is_, segments, self.segments))
+
     def numbers(self, keys: Sequence[bytes]) -> Array:
         """Of the agents with these keys, and -1 where there is none."""
-        wanted, numbers, first = np.frombuffer(b"".join(keys), KEY), np.full(len(keys), -1), 0
-        for segment in self.segments:
-            if len(segment.keys):
-                places = segment.keys.searchsorted(wanted).clip(max=len(segment.keys) - 1)
-                here = segment.keys[places] == wanted
-                numbers[here] = self._agent_of[first + places[here]]
-            first += len(segment.keys)
+        places = self._places_of(keys)
+        numbers = np.full(len(keys), -1)
+        numbers[places >= 0] = self._agent_of[places[places >= 0]]
         return numbers
 
-    def marked(self, searchable: Mapping[bytes, bool]) -> tuple[Array, list[bytes]]:
+    def marked(self, searchable: Mapping[bytes, bool]) -> tuple[Array, Array]:
         """`alive` after these changes, and the members that no segment has yet."""
-        alive, left, first = self._alive.copy(), np.array(sorted(searchable), self._keys.dtype), 0
-        for segment in self.segments:
-            if len(segment.keys) and len(left):
-                places = segment.keys.searchsorted(left).clip(max=len(segment.keys) - 1)
-                here = segment.keys[places] == left
-                alive[first + places[here]] = [searchable[key] for key in left[here].tolist()]
-                left = left[~here]
-            first += len(segment.keys)
-        return alive, [key for key in left.tolist() if searchable[key]]
+        keys = sorted(searchable)
+        alive, places, wanted = self._alive.copy(), self._places_of(keys), np.array([searchable[k] for k in keys], bool)
+        alive[places[places >= 0]] = wanted[places >= 0]
+        return alive, np.array(keys, KEY)[wanted & (places < 0)]
 
     def whitening(self, gist: bool) -> Whitening:
         return self.segments[0].type_lists[gist].whitening
 
     def load(self, agents: Array) -> tuple[list[bytes], list[Scanpath], Array]:
         """The agents' keys and scanpaths, and the whitened length of each of their tokens."""
-        keys = self.keys(agents)
-        return keys, self.layer.scanpaths(keys), self._lengths[spans(self._starts[agents], self._counts[agents])]
+        keys, places = self.keys(agents), self._places[agents]
+        owners = self._firsts.searchsorted(places, "right") - 1
+        rows = zip(owners.tolist(), (places - self._firsts[owners]).tolist(), strict=True)
+        return keys, self.layer.scanpaths(keys), np.concatenate([self.segments[at].lengths_of(row) for at, row in rows])
 
     def names(self, keys: Sequence[bytes]) -> dict[bytes, str]:
         """As a trace gives them."""
@@ -106,40 +103,55 @@ class Population:
         `among` is true for each agent that may be one of them.
         """
         tokens = sum(segment.type_lists[gist].lists.ntotal for segment in self.segments)
-        wanted, members = size * (1 if gist else 4) + 16, None
+        wanted, members, passing = size * (1 if gist else 4) + 16, None, tokens
         if among is not None:
-            tokens = min(tokens, int(among.sum() if gist else self._counts[among].sum()))
             members = self._alive.copy()
             members[self._alive] = among
+            passing = min(tokens, int(among.sum() if gist else self._counts[members].sum()))
         while True:
-            agents, cosines = self._nearest_tokens(vector, gist, wanted, members, wanted >= tokens)
+            share = max(SCANNED_TOKENS, wanted * SCANNED_PER_IMAGE / 4, SCANNED_SHARE * tokens) / max(tokens, 1)
+            agents, cosines = self._nearest_tokens(vector, gist, wanted, members, share if wanted < passing else None)
             firsts = np.sort(np.unique(agents, return_index=True)[1])[:size]
-            if len(firsts) == size or wanted >= tokens:
+            if len(firsts) == size or wanted >= passing:
                 return Group(agents[firsts], cosines[firsts])
             wanted *= 4
 
+    @cached_property
+    def _counts(self) -> Array:
+        return np.concatenate([segment.counts for segment in self.segments])
+
+    def _places_of(self, keys: Sequence[bytes]) -> Array:
+        """Among all the segments' members, and -1 where there is none."""
+        wanted, order = np.unique(np.frombuffer(b"".join(keys), KEY), return_inverse=True)
+        places = np.full(len(wanted), -1)
+        for first, segment in zip(self._firsts, self.segments, strict=False):
+            asked, own = common(wanted, segment.keys)
+            places[asked] = first + own
+        return places[order]
+
     def _nearest_tokens(
-        self, vector: Array, gist: bool, wanted: int, members: Array | None, fully: bool
+        self, vector: Array, gist: bool, wanted: int, members: Array | None, share: float | None
     ) -> tuple[Array, Array]:
-        agents, cosines, first, floor = [np.zeros(0, int)], [np.zeros(0, np.float32)], 0, -np.inf
-        for segment in self.segments:
-            lists = segment.type_lists[gist].lists
-            if lists.ntotal:
-                share, selector = max(SCANNED_TOKENS, wanted * SCANNED_PER_IMAGE / 4) / lists.ntotal, None
-                if members is not None:
-                    own = members[first : first + len(segment.keys)]
-                    bits = np.packbits(own, bitorder="little")
-                    kept, selector = max(own.mean(), 1e-9), faiss.IDSelectorBitmap(bits)
-                    share *= min(1 / kept, FILTERED_REACH / kept**0.5)
-                types = lists.nlist if fully else min(math.ceil(lists.nlist * share), lists.nlist)
-                probing = faiss.SearchParametersIVF(nprobe=types, sel=selector)
-                (found,), (images,) = lists.search(turned(vector[None]), min(wanted, lists.ntotal), params=probing)
-                agents.append(self._agent_of[first + images[images >= 0]])
-                cosines.append(found[images >= 0])
-                # Below the last token that this segment gave, its images would be unfairly missing.
-                floor = max(floor, found[-1]) if wanted < lists.ntotal else floor
-            first += len(segment.keys)
+        """`share` is that of the types to scan. None is all of them."""
+        agents, cosines, floor = [np.zeros(0, int)], [np.zeros(0, np.float32)], -np.inf
+        probe = self.segments[0].type_lists[gist].probe(vector)
+        for first, segment in zip(self._firsts, self.segments, strict=False):
+            if not (lists := segment.type_lists[gist].lists).ntotal:
+                continue
+            scanned, selector, most = share or 1, None, min(wanted, lists.ntotal)
+            if members is not None:
+                if not (own := members[first : first + len(segment.keys)]).any():
+                    continue
+                bits = np.packbits(own, bitorder="little")
+                kept, selector = np.count_nonzero(own) / len(own), faiss.IDSelectorBitmap(bits)
+                scanned *= min(1 / kept, FILTERED_REACH / kept**0.5)
+            probing = faiss.SearchParametersIVF(nprobe=min(math.ceil(lists.nlist * scanned), lists.nlist), sel=selector)
+            (found,), (images,) = lists.search(probe, most, params=probing)
+            agents.append(self._agent_of[first + images[images >= 0]])
+            cosines.append(found[images >= 0])
+            # Below the last token that this segment gave, its images would be unfairly missing.
+            floor = max(floor, found[-1]) if most < lists.ntotal else floor
         owners, likeness = np.concatenate(agents), np.concatenate(cosines)
-        order = np.lexsort((owners, -likeness))
-        order = order[(owners[order] >= 0) & (likeness[order] >= floor)]
-        return owners[order], likeness[order]
+        fair = (owners >= 0) & (likeness >= floor)
+        order = np.lexsort((owners[fair], -likeness[fair]))
+        return owners[fair][order], likeness[fair][order]

@@ -47,6 +47,5 @@ def prune(database: Database, confirm: Callable[[int, int], bool] | None) -> int
         for folder in set(database.folder.glob("groups/*")) - kept:
             shutil.rmtree(folder, ignore_errors=True)
     if deleted:
-        with database.connection() as db:
-            db.execute("VACUUM")
+        database.give_back_space()
     return deleted

@@ -12,6 +12,7 @@ CREATE {temp} TABLE members (
 ) WITHOUT ROWID;
 CREATE INDEX members_by_digest ON members (digest);
 """
+_UNFACTORED = "CREATE INDEX unfactored ON encodings (layer) WHERE dtype != 'factored';"
 SCHEMA = f"""
 CREATE TABLE collection (folder BLOB, revision INTEGER NOT NULL, purged INTEGER NOT NULL DEFAULT 0);
 INSERT INTO collection (revision) VALUES (0);
@@ -30,6 +31,7 @@ CREATE TABLE encodings (
     dtype TEXT NOT NULL, length INTEGER NOT NULL, descriptors BLOB NOT NULL, columns INTEGER NOT NULL, regions BLOB,
     UNIQUE (layer, member)
 );
+{_UNFACTORED}
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 """
@@ -52,6 +54,7 @@ ALTER TABLE layers ADD COLUMN used INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE encodings RENAME COLUMN model TO layer;
 ALTER TABLE encodings RENAME COLUMN digest TO member;
 UPDATE encodings SET regions = NULL WHERE {_WRAPPED};
+{_UNFACTORED}
 -- What was skipped or passed over is tried again.
 UPDATE files SET size = -1 WHERE digest IS NULL;
 """

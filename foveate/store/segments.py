@@ -2,29 +2,30 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import faiss
 import numpy as np
 
-from foveate.core.arrays import Array
+from foveate.core.arrays import Array, spans, unit
 from foveate.core.model import Model, space_of
 from foveate.core.scanpath import Scanpath
 from foveate.core.space import Whitening
 from foveate.store.codes import code_length, empty_lists, turned
 from foveate.store.layer import Layer
+from foveate.store.types import Types
 
 KINDS = ("foas", "gists")
 """FOAs and gists are never compared with each other, so each kind has its own types and whitening."""
 # Up to this many tokens a full scan takes a few milliseconds, so there is one type.
 FLAT_TOKENS = 60_000
 TOKENS_PER_TYPE = 800
-MAX_TYPES = 4096
+MAX_TYPES = 2048
 FEW_IMAGES, SAMPLE_IMAGES = 100, 1000
 """The first is enough to count tokens by, and the second to fit a whitening or types."""
 SAMPLE_PER_TYPE = 30
-BATCH = 100
-KEY = np.dtype("V32")
+BATCH = 200
 
 
 class TypeLists(NamedTuple):
@@ -32,6 +33,11 @@ class TypeLists(NamedTuple):
 
     whitening: Whitening
     lists: Any
+    kept: Array
+    """Which of a whitened vector's values are coded."""
+
+    def probe(self, whitened: Array) -> Array:
+        return turned(whitened[None, self.kept])
 
 
 @dataclass(frozen=True)
@@ -45,58 +51,72 @@ class Segment:
     type_lists: tuple[TypeLists, ...]
     """One for each of `KINDS`; none when there are no images."""
 
+    def lengths_of(self, row: int) -> Array:
+        return self.lengths[self._ends[row] - self.counts[row] : self._ends[row]]
 
-def fit_segment(layer: Layer, model: Model, keys: list[bytes]) -> Segment:
-    """Fit whitening and types on a sample, then sort every token. Sorted keys make the sample a fair one."""
-    type_lists = tuple(_fit(layer, model, keys, kind) for kind in range(len(KINDS))) if keys else ()
-    return _filled(layer, model, keys, type_lists)
-
-
-def tail_segment(layer: Layer, model: Model, keys: list[bytes], base: Segment) -> Segment:
-    """Images that came after the base: its whitening, and a single type."""
-    type_lists = tuple(
-        TypeLists(own, empty_lists(np.zeros((1, lists.d), np.float32))) for own, lists in base.type_lists
-    )
-    return _filled(layer, model, keys, type_lists)
+    @cached_property
+    def _ends(self) -> Array:
+        return np.cumsum(self.counts)
 
 
-def _fit(layer: Layer, model: Model, keys: list[bytes], kind: int) -> TypeLists:
-    def sample(images: int) -> Array:
-        batches = _batches(layer, model, keys[:images])
-        return np.concatenate([batch.vectors[batch.kinds == kind] for batch in batches])
-
-    space, gists = space_of(model), KINDS[kind] == "gists"
-    images = min(len(keys), FEW_IMAGES if space else SAMPLE_IMAGES)
-    vectors = sample(images)
+def fit_whitenings(layer: Layer, model: Model, keys: Array) -> tuple[Whitening, ...]:
+    """One for each kind. Keys are hashes, so the first few are a fair sample."""
+    if space := space_of(model):
+        return space.foas, space.gists
+    if not len(keys):
+        return ()
+    power, sample = getattr(model, "whitening", None), keys[:SAMPLE_IMAGES]
+    batches = list(_batches(layer, model, sample))
+    foas, gists = (np.concatenate([each.vectors[each.kinds == kind] for each in batches]) for kind in range(len(KINDS)))
     # Gists are only centred: their strongest directions are the very categories that people search for.
-    power = getattr(model, "whitening", None)
-    whitening = space.of(gists) if space else Whitening.fit(vectors, 0.0 if power and gists else power, images)
-    tokens, length = len(vectors) * len(keys) // images, code_length(vectors.shape[1])
-    if tokens <= FLAT_TOKENS:
-        return TypeLists(whitening, empty_lists(np.zeros((1, length), np.float32)))
-    types = min(tokens // TOKENS_PER_TYPE, MAX_TYPES)
-    if (wanted := max(images * types * SAMPLE_PER_TYPE // len(vectors), SAMPLE_IMAGES)) > images:
-        vectors = sample(wanted)
-    for start in range(0, len(vectors), 4096):
-        vectors[start : start + 4096] = whitening.apply(vectors[start : start + 4096])
-    means = faiss.Kmeans(vectors.shape[1], types, niter=8, spherical=True, seed=0, min_points_per_centroid=1)
-    means.train(vectors)
-    return TypeLists(whitening, empty_lists(turned(means.centroids)))
+    return Whitening.fit(foas, power, len(sample)), Whitening.fit(gists, 0.0 if power else power, len(sample))
 
 
-def _filled(layer: Layer, model: Model, keys: list[bytes], type_lists: tuple[TypeLists, ...]) -> Segment:
+def coded_values(model: Model, kind: int, whitening: Whitening) -> Array:
+    if not ((space := space_of(model)) and space.strongest and KINDS[kind] == "foas"):
+        return np.arange(len(whitening.mean))
+    ends = np.cumsum([len(block) for block in whitening.blocks])
+    return spans(ends - space.strongest, np.array(space.strongest))
+
+
+def fit_segment(layer: Layer, model: Model, keys: Array, whitenings: Sequence[Whitening], typed: bool) -> Segment:
+    """Fit types on a sample, and then sort every token. If not `typed` there is one type, which needs no fit."""
+    kinds, types = [], []
+    for kind, whitening in enumerate(whitenings if len(keys) else ()):
+        kept = coded_values(model, kind, whitening)
+        types.append(_types(layer, model, keys, kind, whitening, kept) if typed else None)
+        centroids = own.centroids if (own := types[-1]) else np.zeros((1, code_length(len(kept))), np.float32)
+        kinds.append(TypeLists(whitening, empty_lists(centroids, len(whitening.mean)), kept))
     counts: list[int] = []
     lengths = [np.zeros(0, np.float32)]
     for batch in _batches(layer, model, keys):
         owners = len(counts) + np.repeat(np.arange(len(batch.counts)), batch.counts)
         counts += batch.counts
         lengths.append(np.empty(len(owners), np.float32))
-        for kind, (whitening, lists) in enumerate(type_lists):
+        for kind, (whitening, lists, kept) in enumerate(kinds):
             chosen = batch.kinds == kind
             projected = whitening.project(batch.vectors[chosen])
-            lengths[-1][chosen] = length = np.maximum(np.linalg.norm(projected, axis=1), 1e-9)
-            lists.add_with_ids(turned(projected / length[:, None]), owners[chosen])
-    return Segment(np.array(keys, KEY), np.array(counts, np.int64), np.concatenate(lengths), type_lists)
+            lengths[-1][chosen] = np.sqrt(np.einsum("ij,ij->i", projected, projected)).clip(1e-9)
+            codes, labels = _for_coding(projected, kept), owners[chosen]
+            places = own.of(codes) if (own := types[kind]) else np.zeros(len(codes), np.int64)
+            lists.add_core(len(codes), *map(faiss.swig_ptr, (codes, labels, places)))
+    return Segment(keys, np.array(counts, np.int64), np.concatenate(lengths), tuple(kinds))
+
+
+def _types(layer: Layer, model: Model, keys: Array, kind: int, whitening: Whitening, kept: Array) -> Types | None:
+    few = next(_batches(layer, model, keys[:FEW_IMAGES]))
+    each = (few.kinds == kind).sum() / len(few.counts)
+    if each * len(keys) <= FLAT_TOKENS:
+        return None
+    count = min(int(each * len(keys)) // TOKENS_PER_TYPE, MAX_TYPES)
+    sample = _batches(layer, model, keys[: max(int(count * SAMPLE_PER_TYPE / each), SAMPLE_IMAGES)])
+    return Types(
+        np.concatenate([_for_coding(whitening.project(b.vectors[b.kinds == kind]), kept) for b in sample]), count
+    )
+
+
+def _for_coding(projected: Array, kept: Array) -> Array:
+    return turned(unit(projected.take(kept, axis=1)))
 
 
 class _Batch(NamedTuple):
@@ -105,9 +125,9 @@ class _Batch(NamedTuple):
     counts: list[int]
 
 
-def _batches(layer: Layer, model: Model, keys: Sequence[bytes]) -> Iterator[_Batch]:
+def _batches(layer: Layer, model: Model, keys: Array) -> Iterator[_Batch]:
     for start in range(0, len(keys), BATCH):
-        paths = layer.scanpaths(keys[start : start + BATCH])
+        paths = layer.scanpaths(keys[start : start + BATCH].tolist())
         vectors = model.vectors(np.concatenate([path.descriptors for path in paths]))
         kinds = np.concatenate([_kinds(path) for path in paths])
         yield _Batch(np.asarray(vectors, np.float32), kinds, [len(path) for path in paths])

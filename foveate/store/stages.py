@@ -11,7 +11,7 @@ from foveate.store.groups import Groups
 from foveate.store.layer import Layer
 
 # A few new photos do not take the whole collection back to its first layer. They join the results as they are done.
-FEW, FEW_SHARE = 1000, 0.02
+FEW_SHARE = 0.02
 
 
 class Stages:
@@ -19,7 +19,8 @@ class Stages:
         """`models` holds the model that each layer completes, with its identity and origin."""
         self.all: list[Groups] = []
         for model, identity, origin in models:
-            self.all.append(Groups(Layer(catalogue, identity, self.all[-1].layer if self.all else None, origin), model))
+            below = self.all[-1].layer if self.all else None
+            self.all.append(Groups(Layer(catalogue, identity, below, origin, getattr(model, "rounding", None)), model))
         self.first, self.last = self.all[0], self.all[-1]
         self._lacking: set[bytes] = set()
         self._revision = -1
@@ -43,14 +44,23 @@ class Stages:
         """Words need the last layer, and search what has it so far."""
         if not self.first.layer.covers(folder):
             raise InputError(f"{folder} has not been indexed with this model: call update(), or `foveate index`")
-        if not (lacking := self.lacking()):
-            return self.last
-        if words and not len(self.last.population()):
+        if words and self.lacking() and not len(self.last.population()):
             raise InputError(
                 f"{folder} is not indexed for words yet: call update(), or `foveate index`, and let it run"
             )
-        return (
-            self.last
-            if words or (lacking <= FEW and lacking <= FEW_SHARE * len(self.last.population()))
-            else self.first
-        )
+        return self.last if words else self._for_pictures()
+
+    def keep_up(self, stage: Groups) -> None:
+        """Now and then in a long update, so that a search meanwhile finds little left to sort."""
+        if stage is self.last or stage is self._for_pictures():
+            stage.keep_up()
+
+    def settle(self, done: Groups, exactly: bool) -> None:
+        """At the end of an update that has come as far as `done`."""
+        done.settle(exactly)
+        if done is not self.first:
+            self.first.drop_provisional()
+
+    def _for_pictures(self) -> Groups:
+        lacking = self.lacking()
+        return self.first if lacking and lacking > FEW_SHARE * len(self.last.population()) else self.last

@@ -13,7 +13,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import foveate
-from foveate.store import groups, segments
+from foveate.store import refitting, segments
 from tests.helpers import DATUMARO, ROOT, Beads, bead_collection, beads, names, noise, photo
 
 
@@ -114,7 +114,7 @@ def test_one_collection_is_safe_across_threads(classic):
 
 
 def test_a_large_collection_keeps_types_a_tail_and_tombstones(folder, monkeypatch):
-    monkeypatch.setattr(groups, "REFIT_IMAGES", 20)
+    monkeypatch.setattr(refitting, "REFIT_IMAGES", 20)
     monkeypatch.setattr(segments, "FLAT_TOKENS", 100)
     monkeypatch.setattr(segments, "TOKENS_PER_TYPE", 50)
     for seed in range(60):
@@ -225,3 +225,8 @@ print(json.dumps({{item.id: [each.get_bbox() for each in item.annotations] for i
     read = subprocess.run([DATUMARO, "-c", code], capture_output=True, text=True)
     assert read.returncode == 0, read.stderr
     assert json.loads(read.stdout) == {hit.path.stem: list(map(list, hit.boxes)) for hit in result.hits}
+
+
+def test_a_refined_search_is_the_same_on_several_threads(photos, cat):
+    with foveate.Collection(photos.folder, threads=3) as several:
+        assert several.search(*cat, top=4, refine=4, trace=True) == photos.search(*cat, top=4, refine=4, trace=True)

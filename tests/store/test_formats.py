@@ -19,7 +19,7 @@ from foveate.store.catalogue import Catalogue, File
 from foveate.store.database import Database
 from foveate.store.groups import Groups
 from foveate.store.layer import Layer
-from foveate.store.packing import as_stored
+from foveate.store.packing import Encoding
 from foveate.store.schema import FORMAT_VERSION, MIGRATIONS
 from tests.helpers import ROOT, Beads, bead_collection, beads, command, names, noise
 from tests.store.test_faults import bound_by_permissions, full_disk
@@ -140,14 +140,14 @@ def test_a_file_has_members_and_a_member_gains_layers_at_any_time(tmp_path):
     for layer, members in ((early, [frame, tile]), (late, [tile])):
         layer.begin()
         layer.record({member.key: path for member in members})
-    assert (early.keys(), late.keys()) == ([frame.key, tile.key], [tile.key])
+    assert (early.keys().tolist(), late.keys().tolist()) == ([frame.key, tile.key], [tile.key])
     assert [layer.files()[b"clip"].encoded for layer in (early, late)] == [True, False]
     assert [source.member for source in catalogue.sources([frame.key, tile.key]).values()] == [frame, tile]
 
 
 def test_regions_may_name_more_than_255_tokens():
     path = replace(foveate.scanpath(beads("r" * 300), Beads()), regions=np.arange(300)[None])
-    assert np.array_equal(as_stored(path.with_gist(np.ones(3))).regions, path.regions + 1)
+    assert np.array_equal(Encoding.of(path.with_gist(np.ones(3)), None).scanpath().regions, path.regions + 1)
     assert "regions" in replace(path, regions=path.regions + 1).fault()
 
 

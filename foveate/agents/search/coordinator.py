@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
+from foveate.agents.search.cut_off import AMPLE_EVIDENCE
 from foveate.agents.search.emission import Emission
 from foveate.agents.search.image_agent import ImageAgent, load_agents
 from foveate.agents.search.looks import Eye, Turns
@@ -209,7 +210,10 @@ class CoordinatorAgent:
         lenders = [a for a in self._query.lenders if (self._chosen is None or self._chosen[a.number]) and among(a)]
         shown = {a.number: a.emitted for a in leaders} | {a.number: a.tokens for a in lenders}
         scores = [float(self._search.scores[n]) + TARGET_SHARE * self._query.lost(own) for n, own in shown.items()]
-        evidence = max(map(self._query.evidence, shown.values()), default=0)
+        evidence = 0.0
+        for own in shown.values():
+            if (evidence := max(evidence, self._query.evidence(own))) >= AMPLE_EVIDENCE:
+                return sorted(scores, reverse=True), evidence
         return sorted(scores, reverse=True), evidence + self._query.agreement(list(shown.values()))
 
     def standings(self, agents: Sequence[ImageAgent]) -> list[Standing]:

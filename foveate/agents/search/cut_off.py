@@ -7,6 +7,8 @@ from foveate.agents.search.query import Query
 from foveate.core.model import Model, min_score_of
 
 BEST = 3
+AMPLE_EVIDENCE = 1.1
+"""Enough in a collection of any size."""
 BY_BOX, BY_WORDS, BY_WHOLE_IMAGE = (0.5, 0.25), (0.6, 0.3), (0.7, 0.3)
 """A match has this share of the best hits' mean score, and at least this score."""
 
@@ -25,7 +27,7 @@ def cut_off(query: Query, model: Model, scores: Sequence[float], evidence: float
     if not scores or not hasattr(model, "evidence"):
         return lowest
     # The more images there are, the better the best of them is by chance.
-    if query.liked + query.in_words < 2 and evidence < min(0.75 + 0.085 * math.log10(images), 1.1):
+    if query.liked + query.in_words < 2 and evidence < min(0.75 + 0.085 * math.log10(images), AMPLE_EVIDENCE):
         return max(lowest, round(scores[0] + 0.001, 3))
     return max(lowest, round(_rule(query)[0] * sum(scores[:BEST]) / len(scores[:BEST]), 3))
 

@@ -29,6 +29,7 @@ from foveate.imaging.walking import Listing, walk
 from foveate.models.encoding import Job
 from foveate.store.catalogue import NO_STAMP, File
 from foveate.store.layer import KnownFile, Layer
+from foveate.store.refitting import REFIT_IMAGES
 
 Progress = Callable[[int, int], object]
 """Is told how much is done, and how much there is to do. A second of video counts as one image."""
@@ -59,7 +60,16 @@ class _Read(NamedTuple):
 class Update:
     """One pass over the folder, for one layer. It commits as it goes, so an interruption loses a second at most."""
 
-    def __init__(self, folder: Path, layer: Layer, encoder: Encoder, stop: threading.Event, videos: bool) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        layer: Layer,
+        encoder: Encoder,
+        stop: threading.Event,
+        videos: bool,
+        keep_up: Callable[[], None],
+    ) -> None:
+        self._keep_up, self._kept_up = keep_up, 0
         self._folder, self._layer, self._encoder, self._stop = folder, layer, encoder, stop
         self._catalogue, self._videos = layer.catalogue, videos
         self._stems: set[bytes] = set()
@@ -84,6 +94,9 @@ class Update:
         def report(done: int) -> None:
             if progress:
                 progress(done, total)
+            if len(self.encoded) >= self._kept_up + REFIT_IMAGES and done < total:
+                self._keep_up()
+                self._kept_up = len(self.encoded)
 
         if todo:
             report(0)

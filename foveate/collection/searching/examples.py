@@ -19,7 +19,6 @@ from foveate.imaging.pictures import Crop, Photo, open_picture
 from foveate.imaging.video.reading import Frame
 from foveate.models.encoding import encode, encode_box
 from foveate.store.layer import Layer
-from foveate.store.packing import as_stored
 
 
 class Shown(NamedTuple):
@@ -65,7 +64,7 @@ class Examples:
             if self.boxed:
                 path = _thing(photo, shown.region, layer, model)
             else:
-                path = as_stored(encode(model, Crop(photo, box))) if box else scanpath_of(photo, layer, model)
+                path = layer.as_stored(encode(model, Crop(photo, box))) if box else scanpath_of(photo, layer, model)
             photo.release()  # There may be hundreds of examples, each a large photo.
             return path
 
@@ -89,12 +88,12 @@ def scanpath_of(photo: Photo, layer: Layer, model: Model) -> Scanpath:
 
 
 def _stored_or_new(key: bytes, picture: Picture, layer: Layer, model: Model) -> Scanpath:
-    return layer.scanpaths([key])[0] if layer.has(key) else _fresh(model, picture)
+    return layer.scanpaths([key])[0] if layer.has(key) else _fresh(layer, model, picture)
 
 
-def _fresh(model: Model, picture: Picture) -> Scanpath:
+def _fresh(layer: Layer, model: Model, picture: Picture) -> Scanpath:
     """As the catalogue would give it back, but for its saliency map."""
-    return replace(as_stored(path := encode(model, picture)), saliency=path.saliency)
+    return replace(layer.as_stored(path := encode(model, picture)), saliency=path.saliency)
 
 
 def _opened(example: Example) -> Shown:

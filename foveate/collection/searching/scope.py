@@ -71,6 +71,8 @@ class Scope:
         return Group(np.concatenate(agents)[kept], activation[kept])
 
     def load(self, agents: Array) -> tuple[list[bytes], list[Scanpath], Array]:
+        if len(self._shards) == 1:
+            return self._shards[0].load(agents)
         owners = self._starts.searchsorted(agents, "right") - 1
         loaded: dict[int, tuple[bytes, Scanpath, Array]] = {}
 
