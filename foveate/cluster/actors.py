@@ -1,5 +1,6 @@
 """An object that lives in a Ray actor."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -25,28 +26,33 @@ class Actor:
     def __init__(self, make: Callable[[], Any]) -> None:
         self._make = make
         self._handle: Any = None
+        self._mutex = threading.Lock()
         self.start()
 
     def start(self) -> None:
         import ray
 
-        if self._handle is None:
-            # It asks for no CPU of its own, so that there may be more of them than cores.
-            options = {"num_cpus": 0, "max_concurrency": AT_ONCE, "scheduling_strategy": "SPREAD"}
-            self._handle = ray.remote(**options)(_Holder).remote(self._make)
+        # Ray would otherwise start a cluster by itself, and not a private one.
+        if not ray.is_initialized():
+            raise InputError("the connection to Ray has been closed")
+        with self._mutex:
+            if self._handle is None:
+                # It asks for no CPU of its own, so that there may be more of them than cores.
+                options = {"num_cpus": 0, "max_concurrency": AT_ONCE, "scheduling_strategy": "SPREAD"}
+                self._handle = ray.remote(**options)(_Holder).remote(self._make)
 
     def call(self, method: str, *arguments: Any) -> Any:
         """foveate's errors come back as themselves."""
         import ray
 
-        if (handle := self._handle) is None:
+        if (handle := self._handle) is None or not ray.is_initialized():
             raise LostActorError(self, "its actor has stopped")
         try:
             answer, error = ray.get(handle.call.remote(method, *arguments), timeout=ANSWER_SECONDS)
         except ray.exceptions.RayTaskError:
             raise
         except ray.exceptions.RayError as failure:
-            self.stop()
+            self._stop(handle)
             silent = isinstance(failure, ray.exceptions.GetTimeoutError)
             raise LostActorError(self, "its actor did not answer" if silent else "its actor died") from failure
         if error:
@@ -54,16 +60,22 @@ class Actor:
         return answer
 
     def stop(self) -> None:
+        self._stop(self._handle)
+
+    def _stop(self, handle: Any) -> None:
+        """Another thread may have started a new one since, which stays."""
         import ray
 
-        handle, self._handle = self._handle, None
-        if handle is not None:
+        with self._mutex:
+            if self._handle is handle:
+                self._handle = None
+        if handle is not None and ray.is_initialized():
             ray.kill(handle)
 
 
 class _Holder:
     def __init__(self, make: Callable[[], Any]) -> None:
-        self._held = make()
+        self._held, self._error = attempt(make)
 
     def call(self, method: str, *arguments: Any) -> tuple[Any, FoveateError | None]:
-        return attempt(getattr(self._held, method), *arguments)
+        return (None, self._error) if self._error else attempt(getattr(self._held, method), *arguments)

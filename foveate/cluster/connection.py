@@ -4,6 +4,7 @@ import logging
 import os
 import socket
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
@@ -20,9 +21,33 @@ RETRIES = 5
 _settings = cache(private_settings)
 
 
+class _Connection:
+    """A process has one connection to Ray. It lasts until the last of its users is done."""
+
+    def __init__(self) -> None:
+        self._mutex, self._users, self._stack = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def __call__(self, address: str) -> Iterator[None]:
+        """`local` starts a private cluster. A connection that the program already has is used as it is."""
+        with self._mutex:
+            if not self._users:
+                self._stack.enter_context(_joined(address))
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._mutex:
+                self._users -= 1
+                if not self._users:
+                    self._stack.close()
+
+
+connected = _Connection()
+
+
 @contextmanager
-def connected(address: str) -> Iterator[None]:
-    """`local` starts a private cluster. A connection that the program already has is used as it is."""
+def _joined(address: str) -> Iterator[None]:
     if not find_spec("ray"):
         raise InputError("Ray is not installed. In foveate's checkout, run: pip install '.[ray]'")
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():

@@ -3,7 +3,7 @@
 import threading
 import uuid
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -26,6 +26,7 @@ from foveate.core.results import SearchResult, Skipped
 from foveate.imaging.example import QueryLike
 from foveate.store.choice import Filter
 from foveate.store.shard import Shard
+from foveate.store.stages import Readiness
 
 SEARCHES_AT_ONCE = 256
 
@@ -57,11 +58,14 @@ class Shards:
         self, query: QueryLike = (), box: BoxLike | None = None, **options: Unpack[SearchOptions]
     ) -> SearchResult:
         """A shard that dies is left out, and named in `result.missing`. The next search starts it again."""
+        if not self._actors:
+            raise InputError("these shards have been closed")
         living, missing = dict(zip(self._actors, self.collections, strict=True)), []
         for actor in living:
             actor.start()
         while living:
-            parts = [each.part._replace(host=_RemoteHost(actor)) for actor, each in living.items()]
+            hosts = list(map(_RemoteHost, living))
+            parts = [each.part._replace(host=host) for host, each in zip(hosts, living.values(), strict=True)]
             try:
                 result = _search(parts, self.collections[0].threads, query, box, options)
             except LostActorError as error:
@@ -69,9 +73,13 @@ class Shards:
                 log.warning(f"{lost.path} is left out of this search: {lost.reason}.")
             else:
                 return replace(result, missing=missing, truncated=result.truncated or bool(missing))
+            finally:
+                for host in hosts:
+                    host.release()
         raise InputError(f"every shard is lost: {'; '.join(f'{path}: {reason}' for path, reason in missing)}")
 
     def close(self) -> None:
+        self._actors = []
         self._open.close()
 
     def __enter__(self) -> Self:
@@ -110,14 +118,18 @@ class _Server:
         self._shards: LRUCache[str, Shard] = LRUCache(SEARCHES_AT_ONCE)
         self._mutex = threading.Lock()
 
-    def stage(self, words: bool) -> tuple[int, int]:
-        return self._host.stage(words)
+    def readiness(self) -> Readiness:
+        return self._host.readiness()
 
     def open(self, stage: int, wanted: Filter) -> str:
         shard, ticket = self._host.shard(stage, wanted), uuid.uuid4().hex
         with self._mutex:
             self._shards[ticket] = shard
         return ticket
+
+    def release(self, ticket: str) -> None:
+        with self._mutex:
+            self._shards.pop(ticket, None)
 
     def ask(self, ticket: str, method: str, *arguments: Any) -> Any:
         with self._mutex:
@@ -129,13 +141,19 @@ class _Server:
 
 class _RemoteHost:
     def __init__(self, actor: Actor) -> None:
-        self._actor = actor
+        self._actor, self._ticket = actor, None
 
-    def stage(self, words: bool) -> Any:
-        return self._actor.call("stage", words)
+    def readiness(self) -> Any:
+        return self._actor.call("readiness")
 
     def shard(self, stage: int, wanted: Filter) -> Shard:
-        return cast(Shard, _RemoteShard(self._actor, self._actor.call("open", stage, wanted)))
+        self._ticket = ticket = self._actor.call("open", stage, wanted)
+        return cast(Shard, _RemoteShard(self._actor, ticket))
+
+    def release(self) -> None:
+        if self._ticket:
+            with suppress(LostActorError):
+                self._actor.call("release", self._ticket)
 
 
 class _RemoteShard:

@@ -5,6 +5,7 @@ from typing import Protocol, TypeAlias, runtime_checkable
 
 from foveate.core.arrays import Array
 from foveate.core.boxes import Box, Size
+from foveate.core.errors import ModelError
 from foveate.core.scanpath import Scanpath
 from foveate.core.space import Space
 
@@ -67,6 +68,13 @@ def terms_of(model: Model) -> Mapping[str, Term]:
 
 def min_score_of(model: Model) -> float:
     return float(getattr(model, "min_score", 0.5))
+
+
+def rounding_of(model: Model) -> float | None:
+    rounding: float | None = getattr(model, "rounding", None)
+    if rounding is not None and not 0 < rounding <= 1:
+        raise ModelError(f"the rounding of {type(model).__name__} must be above 0 and at most 1, not {rounding}")
+    return rounding
 
 
 def space_of(model: Model) -> Space | None:

@@ -1,10 +1,11 @@
 """The fitted segments on disk. They are mapped into memory, so each gets new files and is never edited."""
 
 import json
+import os
 import shutil
 import uuid
 import zlib
-from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,31 +56,25 @@ class BaseFolder:
             log_step("no usable groups", folder=str(self.folder), cause=str(error))
             return []
 
-    def save(self, kept: Base, new: Iterable[Segment], provisional: bool) -> Base:
-        """Call this under the groups lock: it deletes every other segment."""
-        for level in (self.folder.parent, self.folder):
+    def write(self, segment: Segment, provisional: bool) -> Fitted:
+        """Call this and the next two under the groups lock."""
+        folder = self.folder / uuid.uuid4().hex
+        for level in (self.folder.parent, self.folder, folder):
             level.mkdir(mode=0o700, exist_ok=True)
+        _write(segment, folder, self._model)
+        seals = {file.name: _seal(file) for file in folder.iterdir()}
+        return Fitted(folder.name, _read(folder, self._model), provisional, seals)
+
+    def publish(self, base: Base) -> None:
         (draft := self.folder / "draft.json").touch(mode=0o600)
-        base, made = list(kept), []
-        try:
-            for segment in new:
-                (folder := self.folder / uuid.uuid4().hex).mkdir(mode=0o700)
-                made.append(folder)
-                _write(segment, folder, self._model)
-                del segment  # Before the next is fitted, so that only one is ever in memory.
-                seals = {file.name: _seal(file) for file in folder.iterdir()}
-                base.append(Fitted(folder.name, _read(folder, self._model), provisional, seals))
-            listed = [(each.name, each.provisional, each.seals) for each in base]
-            draft.write_text(json.dumps({"layout": LAYOUT, "segments": listed}))
-        except BaseException:
-            for folder in made:
-                shutil.rmtree(folder, ignore_errors=True)
-            raise
+        listed = [(each.name, each.provisional, each.seals) for each in base]
+        draft.write_text(json.dumps({"layout": LAYOUT, "segments": listed}))
         draft.replace(self.manifest)
-        for old in self.folder.iterdir():
-            if old.is_dir() and old.name not in {each.name for each in base}:
-                shutil.rmtree(old, ignore_errors=True)
-        return base
+
+    def keep_only(self, base: Base) -> None:
+        for folder in self.folder.glob("*/"):
+            if folder.name not in {each.name for each in base}:
+                shutil.rmtree(folder, ignore_errors=True)
 
 
 def _write(segment: Segment, folder: Path, model: Model) -> None:
@@ -123,11 +118,15 @@ def _seal(file: Path) -> dict[str, int]:
 
 
 def _intact(file: Path, seal: dict[str, int]) -> bool:
-    """Reading a large file takes long, so only one that was touched or copied is checked in full."""
+    """Reading a large file takes long, so only one that was touched or copied is checked in full, and only once."""
     found = file.stat()
-    return found.st_size == seal["size"] and (
-        found.st_mtime_ns == seal["modified_ns"] or _checksum(file) == seal["crc"]
-    )
+    if found.st_size != seal["size"] or found.st_mtime_ns == seal["modified_ns"]:
+        return found.st_size == seal["size"]
+    if _checksum(file) != seal["crc"]:
+        return False
+    with suppress(OSError):
+        os.utime(file, ns=(found.st_atime_ns, seal["modified_ns"]))
+    return True
 
 
 def _checksum(file: Path) -> int:

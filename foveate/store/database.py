@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -102,6 +103,13 @@ class Database:
     def copy_to(self, file: Path) -> None:
         with self.connection() as db, closing(sqlite3.connect(file)) as copy:
             db.backup(copy)
+
+    def is_loose(self) -> bool:
+        """A quarter of it is free pages, and its disk has the room that giving them back takes."""
+        free, pages, size = (
+            self.read(f"PRAGMA {name}")[0][0] for name in ("freelist_count", "page_count", "page_size")
+        )
+        return bool(free > pages / 4 and shutil.disk_usage(self.folder).free > 2 * (pages - free) * size)
 
     def give_back_space(self) -> None:
         """It needs room for a copy of the catalogue. Without that, the space is still used again from within."""

@@ -4,6 +4,7 @@ import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -95,7 +96,7 @@ class Groups:
             with database.explained(), database.lock("groups"):
                 base = self._folder.load(base)
                 if (kept := kept_segments(base, keys, occasion)) is not None:
-                    base = self._folder.save(kept, self._segments(kept, keys), occasion in ("search", "midway"))
+                    base = self._saved(base, kept, keys, occasion in ("search", "midway"))
                     if occasion != "search":
                         self.layer.record({})  # A new revision tells other processes to look again.
                 return base
@@ -105,6 +106,22 @@ class Groups:
             kept = kept_segments(base, keys, occasion) or []
             self._unsaved = kept + [Fitted(str(id(each)), each, True, {}) for each in self._segments(kept, keys)]
             return self._unsaved
+
+    def _saved(self, published: Base, kept: Base, keys: Array, provisional: bool) -> Base:
+        """Where no segment is replaced, each new one is published as it is done, so that an interruption keeps it."""
+        base, adding = list(kept), len(kept) == len(published)
+        try:
+            # Through `map`, so that no name holds one segment in memory while the next is fitted.
+            for fitted in map(partial(self._folder.write, provisional=provisional), self._segments(kept, keys)):
+                base.append(fitted)
+                if adding:
+                    self._folder.publish(base)
+                    published = list(base)
+            self._folder.publish(base)
+            published = base
+        finally:
+            self._folder.keep_only(published)
+        return base
 
     def _segments(self, kept: Base, keys: Array) -> Iterator[Segment]:
         """Beside those that are kept, and in their space."""

@@ -10,7 +10,7 @@ from foveate.core.space import Whitening
 from foveate.store.choice import Filter
 from foveate.store.groups import Groups
 from foveate.store.population import Group
-from foveate.store.stages import Stages
+from foveate.store.stages import Readiness, Stages
 
 
 class Facts(NamedTuple):
@@ -49,9 +49,7 @@ class Shard:
 
 
 class Host(Protocol):
-    def stage(self, words: bool) -> tuple[int, int]:
-        """The last of the model's layers that a search can use, and how many members lack the very last."""
-
+    def readiness(self) -> Readiness: ...
     def shard(self, stage: int, wanted: Filter) -> Shard: ...
 
 
@@ -59,8 +57,8 @@ class LocalHost:
     def __init__(self, folder: Path, stages: Stages) -> None:
         self._folder, self._stages = folder, stages
 
-    def stage(self, words: bool) -> tuple[int, int]:
-        return self._stages.all.index(self._stages.for_search(self._folder, words)), self._stages.lacking()
+    def readiness(self) -> Readiness:
+        return self._stages.readiness(self._folder)
 
     def shard(self, stage: int, wanted: Filter) -> Shard:
         return Shard(self._stages.all[stage], wanted)

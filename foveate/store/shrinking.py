@@ -3,6 +3,7 @@
 import threading
 from contextlib import suppress
 
+from foveate.core.errors import StoreError
 from foveate.core.logs import log_step
 from foveate.store.database import BATCH, UnwritableIndexError
 from foveate.store.layer import Layer
@@ -27,5 +28,6 @@ def shrink(layer: Layer, stop: threading.Event) -> None:
             with database.transaction(quietly=True) as db:
                 db.executemany(_REPLACE, new)
             log_step("shrinking the index", images=(done := done + len(rows)))
-        if done and not stop.is_set():
+    if layer.rounding and not stop.is_set() and database.is_loose():
+        with suppress(StoreError):  # It may be busy. The next update tries again.
             database.give_back_space()

@@ -3,9 +3,10 @@
 import threading
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from foveate.core.errors import InputError
-from foveate.core.model import Model
+from foveate.core.model import Model, rounding_of
 from foveate.store.catalogue import Catalogue
 from foveate.store.groups import Groups
 from foveate.store.layer import Layer
@@ -14,13 +15,26 @@ from foveate.store.layer import Layer
 FEW_SHARE = 0.02
 
 
+class Readiness(NamedTuple):
+    """How many members have the model's last layer, and how many have only its first."""
+
+    done: int
+    lacking: int
+
+    def stage(self, words: bool, where: object) -> int:
+        """The layer to search: 0 or -1. Words need the last, and search what has it so far."""
+        if words and self.lacking and not self.done:
+            raise InputError(f"{where} is not indexed for words yet: call update(), or `foveate index`, and let it run")
+        return -1 if words or self.lacking <= FEW_SHARE * self.done else 0
+
+
 class Stages:
     def __init__(self, catalogue: Catalogue, models: Sequence[tuple[Model, str, str]]) -> None:
         """`models` holds the model that each layer completes, with its identity and origin."""
         self.all: list[Groups] = []
         for model, identity, origin in models:
             below = self.all[-1].layer if self.all else None
-            self.all.append(Groups(Layer(catalogue, identity, below, origin, getattr(model, "rounding", None)), model))
+            self.all.append(Groups(Layer(catalogue, identity, below, origin, rounding_of(model)), model))
         self.first, self.last = self.all[0], self.all[-1]
         self._lacking: set[bytes] = set()
         self._revision = -1
@@ -40,15 +54,13 @@ class Stages:
                 self._revision = now["revision"]
             return len(self._lacking)
 
-    def for_search(self, folder: Path, words: bool) -> Groups:
-        """Words need the last layer, and search what has it so far."""
+    def readiness(self, folder: Path) -> Readiness:
         if not self.first.layer.covers(folder):
             raise InputError(f"{folder} has not been indexed with this model: call update(), or `foveate index`")
-        if words and self.lacking() and not len(self.last.population()):
-            raise InputError(
-                f"{folder} is not indexed for words yet: call update(), or `foveate index`, and let it run"
-            )
-        return self.last if words else self._for_pictures()
+        return Readiness(len(self.last.population()), self.lacking())
+
+    def for_search(self, folder: Path, words: bool) -> Groups:
+        return self.all[self.readiness(folder).stage(words, folder)]
 
     def keep_up(self, stage: Groups) -> None:
         """Now and then in a long update, so that a search meanwhile finds little left to sort."""
@@ -58,9 +70,9 @@ class Stages:
     def settle(self, done: Groups, exactly: bool) -> None:
         """At the end of an update that has come as far as `done`."""
         done.settle(exactly)
-        if done is not self.first:
+        if done is not self.first and self._for_pictures() is self.last:
             self.first.drop_provisional()
 
     def _for_pictures(self) -> Groups:
         lacking = self.lacking()
-        return self.first if lacking and lacking > FEW_SHARE * len(self.last.population()) else self.last
+        return self.all[Readiness(lacking and len(self.last.population()), lacking).stage(False, None)]

@@ -53,17 +53,19 @@ def make_app(work: Labelling, specs: dict[str, Any], key: Key) -> Starlette:
         return await state(request)
 
     async def listing(request: Request) -> Response:
+        await gallery.relist()
         words, start = request.query_params.get("filter", ""), request.path_params["page"] * PAGE
         return JSONResponse(await asyncio.to_thread(gallery.listed, words, start, PAGE))
 
     async def describe(request: Request) -> Response:
-        source = gallery.source(image := request.path_params["id"])
+        source = await asyncio.to_thread(gallery.source, request.path_params["id"])
         size = (await asyncio.to_thread(open_picture, source)).size
-        name = "Your picture" if isinstance(source, bytes) else gallery.name(gallery.file(image))
+        file = source.video if isinstance(source, Frame) else source
+        name = "Your picture" if isinstance(file, bytes) else gallery.name(Path(file))
         return JSONResponse({"name": name, "size": size, "video": isinstance(source, Frame)})
 
     async def video(request: Request) -> Response:
-        if not isinstance(frame := gallery.source(request.path_params["id"]), Frame):
+        if not isinstance(frame := await asyncio.to_thread(gallery.source, request.path_params["id"]), Frame):
             raise HTTPException(404)
         # Browsers look at the content, whichever container is named.
         return FileResponse(frame.video, media_type="video/mp4")
@@ -73,13 +75,13 @@ def make_app(work: Labelling, specs: dict[str, Any], key: Key) -> Starlette:
 
     async def picture(request: Request) -> Response:
         """Always encoded afresh: upright, in a format that every browser shows, and without metadata."""
-        source, long_side = gallery.source(request.path_params["id"]), LONG_SIDES.get(request.path_params["size"])
+        image, long_side = request.path_params["id"], LONG_SIDES.get(request.path_params["size"])
         if not long_side:
             raise HTTPException(404)
         async with decoding:
             if await request.is_disconnected():
                 return Response()
-            encoded = await asyncio.to_thread(lambda: jpeg(open_picture(source), long_side))
+            encoded = await asyncio.to_thread(lambda: jpeg(open_picture(gallery.source(image)), long_side))
         return Response(encoded, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=120"})
 
     async def upload(request: Request) -> Response:
@@ -88,11 +90,14 @@ def make_app(work: Labelling, specs: dict[str, Any], key: Key) -> Starlette:
         return JSONResponse({"id": gallery.keep(content)})
 
     async def search(request: Request) -> Response:
-        return StreamingResponse(searches.stream(await bodies.parsed(request, PageQuery)), media_type=LINES)
+        ask = await bodies.parsed(request, PageQuery)
+        return StreamingResponse(await asyncio.to_thread(searches.stream, ask), media_type=LINES)
 
     async def explain(request: Request) -> Response:
         ask = await bodies.parsed(request, PageQuery)
-        return StreamingResponse(searches.explain(ask, request.path_params["id"]), media_type=LINES)
+        return StreamingResponse(
+            await asyncio.to_thread(searches.explain, ask, request.path_params["id"]), media_type=LINES
+        )
 
     async def export(request: Request) -> Response:
         result, suffix = searches.finished.get(request.path_params["key"]), "." + request.path_params["form"]

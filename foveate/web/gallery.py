@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import os
 import re
+import threading
 import time
 import uuid
 from pathlib import Path
@@ -29,6 +30,8 @@ GONE = "That picture has changed, or is no longer here. Choose it, or drop it, a
 
 
 class Gallery:
+    """Whatever takes or gives an id reads the catalogue, which may be locked for a while. Call it off the loop."""
+
     def __init__(self, photos: Collection) -> None:
         self.photos = photos
         self._files = FileList(photos.folder, photos.part.stages.first.layer, photos.videos)
@@ -36,6 +39,7 @@ class Gallery:
         """Photos that have labels before the index has them."""
         self._count, self._run = 0, uuid.uuid4().hex
         self._uploads: LRUCache[str, bytes] = LRUCache(KEPT_UPLOAD_BYTES, len)
+        self._mutex = threading.Lock()
         self._indexing: asyncio.Task[None] | None = None
         self._progress, self._started = (0, 0), 0.0
         self._skipped: list[Skipped] = []
@@ -64,8 +68,9 @@ class Gallery:
 
     def source(self, image: str) -> Path | Frame | bytes:
         """A video stands for its first frame, unless the id names another."""
-        if image in self._uploads:
-            return self._uploads[image]
+        with self._mutex:
+            if image in self._uploads:
+                return self._uploads[image]
         if not os.path.isfile(path := self.file(image)):
             raise HTTPException(404, GONE)
         return Frame(path, float(image.partition("@")[2] or 0)) if is_video(path) else path
@@ -98,7 +103,9 @@ class Gallery:
 
     def keep(self, upload: bytes) -> str:
         """Uploads live in memory alone, and the least recently used make way."""
-        self._uploads[image := "upload-" + hashlib.sha256(upload).hexdigest()[:20]] = upload
+        image = "upload-" + hashlib.sha256(upload).hexdigest()[:20]
+        with self._mutex:
+            self._uploads[image] = upload
         return image
 
     def state(self) -> dict[str, Any]:

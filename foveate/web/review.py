@@ -123,11 +123,12 @@ class Review:
         }
 
     async def _image(self, request: Request) -> Response:
-        path = self._gallery.source(request.path_params["id"])
+        path = await asyncio.to_thread(self._gallery.source, request.path_params["id"])
         if not isinstance(path, Path):
             raise HTTPException(400, "Only a photo of the folder can be labelled.")
         photo, labels = await asyncio.to_thread(lambda: (open_picture(path), self._work.labels()))
-        boxes = [self._box(each, labels.classes) for each in labels.found if each.digest == photo.digest]
+        own = [each for each in labels.found if each.digest == photo.digest]
+        boxes = await asyncio.to_thread(lambda: [self._box(each, labels.classes) for each in own])
         described = {"name": self._gallery.name(path), "size": photo.size, "sha256": (photo.digest or b"").hex()}
         return JSONResponse(described | {"boxes": boxes})
 
@@ -142,7 +143,8 @@ class Review:
 
     async def _add(self, request: Request) -> Response:
         ask = await self._bodies.parsed(request, NewConcept)
-        like, unlike = ([Example(self._gallery.source(p.id), p.box) for p in picks] for picks in (ask.like, ask.unlike))
+        sides = ([Example(self._gallery.source(p.id), p.box) for p in picks] for picks in (ask.like, ask.unlike))
+        like, unlike = await asyncio.to_thread(list, sides)
         await asyncio.to_thread(self._work.add, Concept(ask.name, like, ask.text, unlike))
         return JSONResponse({"concept": self._work.ledger().concept(ask.name).id})
 

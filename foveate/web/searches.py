@@ -2,9 +2,10 @@
 
 import asyncio
 import uuid
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
 from dataclasses import asdict
+from functools import cache
 from typing import Annotated, Any
 
 from cachetools import LRUCache
@@ -12,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from foveate.collection.searching.refining import usual_depth
 from foveate.core.errors import FoveateError, InputError, unknown
-from foveate.core.results import CUT_SHORT, PROVISIONAL, Hit, SearchResult
+from foveate.core.results import CUT_SHORT, PROVISIONAL, SearchResult
 from foveate.imaging.example import MOST_EXAMPLES, Example
 from foveate.imaging.video.reading import Frame
 from foveate.plugins.registry import Kind, explorer_and_recogniser, installed, require, resolve
@@ -62,7 +63,7 @@ class PageSearches:
     def stream(self, ask: PageQuery) -> AsyncIterator[str]:
         """A JSON line for each result. The search ends when the client goes."""
         ask, gone = self._without_gone_marks(ask)
-        like, options = self._arguments(ask)
+        (like, options), id_of = self._arguments(ask), cache(self._gallery.id_of)
 
         async def lines() -> AsyncGenerator[object, None]:
             if gone:
@@ -70,7 +71,7 @@ class PageSearches:
             await self._gallery.relist()  # Another process may have updated the index.
             async with self._turns, aclosing(self._gallery.photos.stream(like, **options)) as results:
                 async for result in results:
-                    yield self._described(result)
+                    yield await asyncio.to_thread(self._described, result, id_of)
             self.finished[key := uuid.uuid4().hex] = result
             yield {"finished": key}
 
@@ -82,7 +83,7 @@ class PageSearches:
         unmarked = ask.model_copy(
             update={"like": ask.like[: ask.pictured], "unlike": [], "refine": False, "top": MOST_SHOWN}
         )
-        photos, like = self._gallery.photos, self._arguments(ask)[0]
+        photos, like, copies = self._gallery.photos, self._arguments(ask)[0], self._gallery.copies(path)
 
         async def lines() -> AsyncGenerator[object, None]:
             result = await self._traced(ask, True)
@@ -90,7 +91,7 @@ class PageSearches:
             paths = await asyncio.to_thread(
                 lambda: [photos.scanpath(like[0].image if like else source), photos.scanpath(source)]
             )
-            names = {copy.relative_to(photos.folder).as_posix() for copy in self._gallery.copies(path)}
+            names = {copy.relative_to(photos.folder).as_posix() for copy in copies}
             time = source.time if isinstance(source, Frame) else None
             yield explanation(result, before, (path, time), names, *paths)
 
@@ -98,7 +99,7 @@ class PageSearches:
 
     async def _traced(self, ask: PageQuery, trace: bool) -> SearchResult:
         """Remembered, so that stepping through one search's hits costs one search."""
-        like, options = self._arguments(ask)
+        like, options = await asyncio.to_thread(self._arguments, ask)
         if (result := self._explained.get(key := (ask.model_dump_json(), self._gallery.edition))) is None:
             async with self._turns:
                 result = self._explained[key] = await self._gallery.photos.asearch(like, trace=trace, **options)
@@ -146,9 +147,12 @@ class PageSearches:
             **{name: getattr(ask, name) or None for name in ("within", "after", "before")},
         }
 
-    def _described(self, result: SearchResult) -> dict[str, Any]:
+    def _described(self, result: SearchResult, id_of: Callable[..., str]) -> dict[str, Any]:
         return {
-            "hits": [self._hit(hit) for hit in result.hits[:MOST_SHOWN]],
+            "hits": [
+                hit.as_dict() | {"id": id_of(hit.path, hit.time), "name": self._gallery.name(hit.path)}
+                for hit in result.hits[:MOST_SHOWN]
+            ],
             "count": len(result.hits),
             "stats": asdict(result.stats),
             "cutOff": result.cut_off,
@@ -156,6 +160,3 @@ class PageSearches:
             "cutShort": CUT_SHORT if result.truncated else None,
             "skipped": [f"{self._gallery.name(path)}: {reason}" for path, reason in result.skipped],
         }
-
-    def _hit(self, hit: Hit) -> dict[str, Any]:
-        return hit.as_dict() | {"id": self._gallery.id_of(hit.path, hit.time), "name": self._gallery.name(hit.path)}

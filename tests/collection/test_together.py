@@ -3,7 +3,8 @@ import shutil
 import pytest
 
 import foveate
-from tests.helpers import Beads, bead_collection, noise, python
+from foveate.core.errors import MissingWeightsError
+from tests.helpers import Beads, bead_collection, beads, noise, python
 
 ON_RAY = """
 import os, signal, sys
@@ -31,7 +32,13 @@ with foveate.Shards(parts, ray="local") as shards:
     assert listed(lost) == listed(foveate.search_together([parts[0], *parts[2:]], *query))
     again = shards.search(*query)
     assert (again.missing, listed(again)) == ([], listed(whole.search(*query)))
-print("as one")
+    with foveate.Shards(parts[:1]) as inner:
+        assert inner.search(*query).hits
+    assert listed(shards.search(*query)) == listed(again)
+try:
+    shards.search(*query)
+except foveate.InputError as error:
+    print("as one, and then", error, sys.modules["ray"].is_initialized())
 """
 
 
@@ -64,7 +71,7 @@ def test_four_shards_give_the_hits_of_one_collection(shards, options):
 
 
 def test_they_do_so_in_actors_and_one_that_dies_is_named(shards):
-    assert "as one" in python(ON_RAY, shards[0].folder)
+    assert "as one, and then these shards have been closed False" in python(ON_RAY, shards[0].folder)
 
 
 def test_a_picture_in_two_shards_is_listed_from_both_and_an_empty_shard_does_no_harm(shards, folder, tmp_path):
@@ -86,3 +93,33 @@ def test_collections_whose_scores_differ_are_refused(shards, folder):
         foveate.search_together([shards[1], bead_collection(folder, "r")], noise(0))
     with pytest.raises(foveate.InputError, match="whitened anew for each collection"):
         foveate.search_together([foveate.Collection(folder, model=Whitened())] * 2, noise(0))
+
+
+class TwoLayers(Beads):
+    first, pending = Beads(), False
+    incidental = ("pending",)
+
+    def describe(self, picture, path):
+        if self.pending:
+            raise MissingWeightsError("they are on their way")
+        return path.descriptors
+
+    def scanpath(self, picture):
+        path = self.first.scanpath(picture)
+        return path.extended(path.descriptors)
+
+
+def test_one_unfinished_picture_does_not_take_every_shard_back_to_the_first_layer(tmp_path, monkeypatch):
+    def shard(name, count):
+        (tmp_path / name).mkdir()
+        for length in range(count):
+            beads(name + "g" * length).save(tmp_path / f"{name}/{length}.png")
+        (collection := foveate.Collection(tmp_path / name, model=TwoLayers())).update()
+        return collection
+
+    large = shard("r", 60)
+    monkeypatch.setattr(TwoLayers, "pending", True)
+    unfinished = shard("b", 1)
+    monkeypatch.undo()
+    result = foveate.search_together([unfinished, large], beads("r"))
+    assert (result.provisional, len(result.hits), len(list(large.index.glob("groups/*")))) == (True, 10, 1)

@@ -1,6 +1,7 @@
 """A collection that is larger than one segment, with the limits lowered to fit a test."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import foveate
 from foveate.collection.indexing import update
 from foveate.core.arrays import unit
 from foveate.imaging import walking
-from foveate.store import refitting, segments
+from foveate.store import groups, refitting, segments
 from foveate.store.types import Types
 from tests.helpers import noise
 
@@ -117,3 +118,16 @@ def test_a_folder_past_the_limit_is_refused_before_any_encoding(folder, monkeypa
     with pytest.raises(foveate.InputError, match=r"over 3 files.*--also"):
         opened(folder).update()
     assert opened(folder).images() == []
+
+
+def test_an_interrupted_fit_keeps_its_finished_segments(folder, monkeypatch):
+    add(folder, range(100))
+    (photos := opened(folder)).update()
+    shutil.rmtree(photos.index / "groups")
+    fits = iter([groups.fit_segment] * 2)
+    with monkeypatch.context() as broken, pytest.raises(RuntimeError):
+        broken.setattr(groups, "fit_segment", lambda *arguments, **options: next(fits)(*arguments, **options))
+        opened(folder).update()
+    done = fitted(photos)
+    opened(folder).update()
+    assert (len(done), fitted(photos)[:2], everyone(photos)) == (2, done, list(range(100)))

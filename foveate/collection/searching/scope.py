@@ -17,7 +17,7 @@ from foveate.store.choice import Filter
 from foveate.store.groups import Groups
 from foveate.store.population import Group
 from foveate.store.shard import Host, Shard
-from foveate.store.stages import Stages
+from foveate.store.stages import Readiness, Stages
 
 T = TypeVar("T")
 MOST_ASKED_AT_ONCE = 32
@@ -38,9 +38,9 @@ class Scope:
 
     def __init__(self, parts: Sequence[Part], filters: Sequence[Filter], words: bool) -> None:
         self._parts = parts
-        stages, lacking = zip(*self._each(lambda place: parts[place].host.stage(words)), strict=True)
         # Scores can be compared only within one layer.
-        self._stage, self.provisional = min(stages), any(lacking)
+        ready = Readiness(*map(sum, zip(*self._each(lambda place: parts[place].host.readiness()), strict=True)))
+        self._stage, self.provisional = ready.stage(words, parts[0].folder), ready.lacking > 0
         self.model = parts[0].stages.all[self._stage].model
         self._shards: list[Shard] = self._each(lambda place: parts[place].host.shard(self._stage, filters[place]))
         self._facts = facts = self._each(lambda place: self._shards[place].facts())
@@ -48,7 +48,7 @@ class Scope:
         self.chosen: Array | None = None
         if any(each.chosen is not None for each in facts):
             self.chosen = np.concatenate([np.ones(size, bool) if own is None else own for size, own, _ in facts])
-        first = next((place for place, each in enumerate(facts) if each.size), 0)
+        self._first = first = next((place for place, each in enumerate(facts) if each.size), 0)
         self.usual_length, self.whitening = facts[first].usual_length, cache(self._shards[first].whitening)
 
     def __len__(self) -> int:
@@ -115,13 +115,15 @@ class Scope:
         return found
 
     def home(self, key: bytes) -> tuple[Groups, Surveys]:
-        """Of the collection that holds a member, or else of the first."""
+        """Of the collection that holds a member, or else of the first that holds any."""
         holding = (part for part in self._parts if len(self._parts) > 1 and part.stages.first.layer.has(key))
-        part = next(holding, self._parts[0])
+        part = next(holding, self._parts[self._first])
         return part.stages.all[self._stage], part.surveys
 
     def catalogue(self, key: bytes) -> Catalogue:
-        return self.home(key)[0].layer.catalogue
+        """One that lists the member. Another may have only begun on the same video."""
+        catalogues = [part.stages.first.layer.catalogue for part in self._parts]
+        return next((each for each in catalogues[:-1] if each.sources([key])), catalogues[-1])
 
     def _each(self, work: Callable[[int], T]) -> list[T]:
         if len(self._parts) == 1:
