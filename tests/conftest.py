@@ -1,13 +1,18 @@
 import hashlib
 import os
 import shutil
+import threading
 
 import pytest
+from cachetools import LRUCache, cached
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 
 import foveate
+from foveate.core.arrays import fingerprint
+from foveate.core.cores import cores
 from foveate.demo.composing import compose_demo
+from foveate.models.networks.session import Session
 from tests.helpers import ROOT
 
 settings.register_profile(
@@ -19,8 +24,8 @@ settings.load_profile("seeded")
 def pytest_configure():
     """Each worker keeps to a core of its own: the networks' threads spin, and would waste the other worker's time."""
     if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
-        cores = sorted(os.sched_getaffinity(0))
-        os.sched_setaffinity(0, {cores[int(worker.removeprefix("gw")) % len(cores)]})
+        allowed = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {allowed[int(worker.removeprefix("gw")) % len(allowed)]})
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -34,6 +39,19 @@ def private_cache(tmp_path_factory):
     os.environ["FOVEATE_CACHE"] = str(cache := tmp_path_factory.mktemp("cache"))
     os.environ["FOVEATE_DATA"] = str(tmp_path_factory.mktemp("data"))
     (cache / "models").symlink_to(graphs)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def each_pass_once():
+    """Many tests show a network the same pixels. It runs once for them on each number of threads."""
+
+    def key(session, **inputs):
+        return session, cores(), *map(fingerprint, inputs.values())
+
+    run = cached(LRUCache(200 << 20, lambda output: output.nbytes), key, threading.Lock())(Session.run)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Session, "run", lambda session, **inputs: run(session, **inputs).copy())
+        yield
 
 
 @pytest.fixture(scope="session")
