@@ -23,9 +23,9 @@ chromium: .venv/.tests
 compiled: | $(BIN)/python
 	$(BIN)/python -m compileall -q foveate
 
-# make bench DATA=path/to/sets [ONLY="indexing queries"]. The peers get a venv of their own.
+# make bench DATA=path/to/sets [ONLY="indexing queries"] [INDEXES=folder/to/keep/them]. The peers get a venv of their own.
 bench: .venv-bench/.ready compiled
-	.venv-bench/bin/python -m benchmarks "$(DATA)" $(ONLY)
+	.venv-bench/bin/python -m benchmarks "$(DATA)" $(ONLY) $(if $(INDEXES),--indexes "$(INDEXES)")
 
 pins:
 	$(PYTHON) -m venv --clear .venv-pins
@@ -52,5 +52,5 @@ $(BIN)/python:
 
 .venv-bench/.ready: pyproject.toml constraints.txt benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/python -m pip install --quiet --constraint constraints.txt --editable . --requirement benchmarks/requirements.txt
+	.venv-bench/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[ray]' --requirement benchmarks/requirements.txt
 	touch $@

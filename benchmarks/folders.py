@@ -3,6 +3,7 @@
 import os
 import random
 import resource
+import shutil
 import subprocess
 import sys
 import time
@@ -22,6 +23,8 @@ KILLS = 20
 
 def run(bench: Bench) -> None:
     few, many = bench.crops(1000), bench.crops(10_000)
+    for folder in (few, many):
+        shutil.rmtree(bench.indexes / folder.name, ignore_errors=True)
     small, large = (apart(_index, folder, bench.indexes / folder.name, QUICK)[1] for folder in (few, many))
     show("indexing memory", mb_1000=small, mb_10000=large, ratio=large / small)
 

@@ -1,6 +1,7 @@
 """Array types, and the vector arithmetic that several layers need."""
 
 import hashlib
+import mmap
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -36,3 +37,10 @@ def common(first: Array, second: Array) -> tuple[Array, Array]:
     places = second.searchsorted(first).clip(max=len(second) - 1)
     shared = np.flatnonzero(second[places] == first)
     return shared, places[shared]
+
+
+def sparse_zeros(shape: int | tuple[int, ...], dtype: type = float) -> Array:
+    """Only the parts that are written take memory. numpy would ask for huge pages, and clear 2 MB at each write."""
+    count = int(np.prod(shape))
+    pages = mmap.mmap(-1, max(count * np.dtype(dtype).itemsize, 1), access=mmap.ACCESS_COPY)
+    return np.frombuffer(pages, dtype, count).reshape(shape)

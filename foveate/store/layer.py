@@ -107,6 +107,8 @@ class Layer:
     def lacking(self, since: int) -> dict[bytes, bool]:
         """For each member that has changed since a revision: whether the layer below has it, and this one not yet."""
         assert self.below
+        if since < 0 and self._count() == self.below._count():
+            return {}
         query = f"SELECT key, NOT {_ENCODED} AND {_HELD} AND {_ENCODED.replace(':identity', ':below')} AS lacking "
         query += "FROM contents c CROSS JOIN members m USING (digest) WHERE c.revision > :since"
         rows = self._read(query + " AND lacking" * (since < 0), since=since, below=self.below.identity)
@@ -166,6 +168,9 @@ class Layer:
         self.begin()
         with self.database.transaction(quietly=True) as db:
             self._insert(db, {key: path})
+
+    def _count(self) -> int:
+        return int(self._read(f"SELECT count(*) FROM encodings WHERE {_OWN}")[0][0])
 
     def _insert(self, db: sqlite3.Connection, scanpaths: Mapping[bytes, Scanpath]) -> None:
         db.executemany(

@@ -18,8 +18,10 @@ from foveate.store.layer import Layer
 from foveate.store.segments import Segment
 
 SCANNED_TOKENS = 40_000
-SCANNED_PER_IMAGE = 40
-SCANNED_SHARE = 0.01
+SCANNED_SHARE, SCANNED_PER_WANTED, LEAST_PER_WANTED = 0.01, 1000, 10
+"""A large collection scans this share of its tokens, unless very few are wanted, or very many."""
+SKEW = 3
+"""A segment is first asked for up to so many times its share of the wanted tokens."""
 FILTERED_REACH = 3.6
 """A filter scans more types, since its best lie further off. Passing over the others' codes is cheap, but not free."""
 
@@ -109,7 +111,8 @@ class Population:
             members[self._alive] = among
             passing = min(tokens, int(among.sum() if gist else self._counts[members].sum()))
         while True:
-            share = max(SCANNED_TOKENS, wanted * SCANNED_PER_IMAGE / 4, SCANNED_SHARE * tokens) / max(tokens, 1)
+            thorough = min(wanted * SCANNED_PER_WANTED, SCANNED_SHARE * tokens)
+            share = max(SCANNED_TOKENS, thorough, wanted * LEAST_PER_WANTED) / max(tokens, 1)
             agents, cosines = self._nearest_tokens(vector, gist, wanted, members, share if wanted < passing else None)
             firsts = np.sort(np.unique(agents, return_index=True)[1])[:size]
             if len(firsts) == size or wanted >= passing:
@@ -134,11 +137,12 @@ class Population:
     ) -> tuple[Array, Array]:
         """`share` is that of the types to scan. None is all of them."""
         agents, cosines, floor = [np.zeros(0, int)], [np.zeros(0, np.float32)], -np.inf
-        probe = self.segments[0].type_lists[gist].probe(vector)
+        probe, everyone = self.segments[0].type_lists[gist].probe(vector), len(self._alive)
         for first, segment in zip(self._firsts, self.segments, strict=False):
             if not (lists := segment.type_lists[gist].lists).ntotal:
                 continue
-            scanned, selector, most = share or 1, None, min(wanted, lists.ntotal)
+            fair_share = SKEW * len(segment.keys) / everyone if share and members is None else 1
+            scanned, selector, most = share or 1, None, min(wanted, lists.ntotal, int(wanted * fair_share) + 100)
             if members is not None:
                 if not (own := members[first : first + len(segment.keys)]).any():
                     continue
@@ -152,6 +156,8 @@ class Population:
             # Below the last token that this segment gave, its images would be unfairly missing.
             floor = max(floor, found[-1]) if most < lists.ntotal else floor
         owners, likeness = np.concatenate(agents), np.concatenate(cosines)
+        if share and len(likeness) > wanted:
+            floor = max(floor, np.partition(likeness, -wanted)[-wanted])
         fair = (owners >= 0) & (likeness >= floor)
         order = np.lexsort((owners[fair], -likeness[fair]))
         return owners[fair][order], likeness[fair][order]

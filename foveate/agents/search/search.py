@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from foveate.agents.search.boxing import Boxing
 from foveate.agents.search.query import Query
 from foveate.agents.search.tokens import Tokens
-from foveate.core.arrays import Array
+from foveate.core.arrays import Array, sparse_zeros
 from foveate.core.clock import Clock
 from foveate.core.errors import PolicyError
 from foveate.store.population import Group, Sleepers
@@ -74,7 +74,7 @@ class Search:
         """The budget of closer looks."""
         self.listed = limits.listed
         """How many hits the user will see. `top` may be more, so that looks have others to choose from."""
-        self.looked: Array = np.zeros(len(population), int)
+        self.looked: Array = sparse_zeros(len(population), int)
         """How many looks each agent has emitted, this tick's included."""
         self.can_look_closer = query.can_look_closer
         """Whether the model can encode a region afresh for this query. If not, a look is an explorer's alone."""
@@ -82,11 +82,11 @@ class Search:
         """Set this for the agents whose looks should do so."""
         self.rng = np.random.default_rng(limits.seed)
         self.size = len(population)
-        self.scores: Array = np.zeros(self.size)
+        self.scores: Array = sparse_zeros(self.size)
         """Write each agent's score here. Higher is more alike."""
-        self.heard: Array = np.zeros(self.size, int)
+        self.heard: Array = sparse_zeros(self.size, int)
         """How many FOAs each agent has emitted, this tick's included."""
-        self.remaining: Array = np.zeros(self.size, int)
+        self.remaining: Array = sparse_zeros(self.size, int)
         """How many tokens each has yet to emit."""
         self.compared = 0
         """How many tokens have been compared with the query."""

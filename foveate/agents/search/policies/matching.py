@@ -9,7 +9,7 @@ from foveate.agents.search.boxing import Boxing
 from foveate.agents.search.policies.looking import Looking
 from foveate.agents.search.search import Search
 from foveate.agents.search.tokens import Tokens
-from foveate.core.arrays import Array
+from foveate.core.arrays import Array, sparse_zeros
 from foveate.core.errors import PolicyError
 from foveate.core.parameters import Fraction, Share, parameters
 
@@ -39,9 +39,9 @@ class Matching(Looking):
         weights = np.where(gist, 0, self.modulation ** search.query.ranks.clip(0))
         share = self.gist if gist.any() else 0
         self.weights = gist * share + weights * ((1 - share) / weights.sum()) if weights.any() else gist * 1.0
-        self.best = np.zeros((search.size, len(search.query)), np.float32)
+        self.best = sparse_zeros((search.size, len(search.query)), np.float32)
         self.context_share = self.context * search.has_context
-        self.suggested = np.zeros(search.size, np.float32)
+        self.suggested = sparse_zeros(search.size, np.float32)
 
     def score(self, search: Search, tokens: Tokens) -> Array:
         """Returns the agents whose tokens these are."""

@@ -13,6 +13,7 @@ from foveate.store.population import Group
 SPARE_LEADERS = 8
 LATER_TOKENS = 4
 LEAST_DOUBT = 0.005
+SHARED_UP_TO = 200_000
 
 
 @parameters(PolicyError)
@@ -28,7 +29,7 @@ class RankOrder(Matching):
     wake_per_hit: Count = 4
     """See `wake`."""
     wake_share: Share = 0.005
-    """It may also wake this share of the collection, since a large one has more near misses."""
+    """It may also wake this share of the collection, or of 200,000, since a large one has more near misses."""
     doubt: NonNegative = 2.0
     """A score may exceed its activation by this many standard deviations of what the leaders showed."""
 
@@ -36,7 +37,7 @@ class RankOrder(Matching):
         self.begin(search)
         top = search.top or search.least
         self.leads = np.zeros(search.size, bool)
-        self.budget = self.wake + self.wake_per_hit * top + int(self.wake_share * search.size)
+        self.budget = self.wake + self.wake_per_hit * top + int(self.wake_share * min(search.size, SHARED_UP_TO))
         self.group = self._group(search)
         # Later tokens recruit a few of their own, in case the earliest one misleads.
         later = search.query[1 : 1 + LATER_TOKENS]
