@@ -75,9 +75,8 @@ class Collection:
         if self.index == self.folder or (among_photos and image_files(self.index)):
             raise InputError(f"the index needs a folder of its own, and {self.index} is one of the photos'")
         self._database = Database(self.index)
-        self._stages = Stages(
-            Catalogue(self._database), [(each, identity("model", each), origin(each)) for each in stages_of(self.model)]
-        )
+        models = [(each, identity("model", each), origin(each)) for each in stages_of(self.model)]
+        self._stages = Stages(Catalogue(self._database), models, self.threads or cores())
         self._layer, self._surveys = self._stages.first.layer, Surveys(self._stages)
         self.part = Part(self.folder, self._stages, self._surveys, LocalHost(self.folder, self._stages), self.videos)
         """What a search needs of it, alone or with others."""

@@ -18,6 +18,7 @@ from foveate.core.errors import StoreError
 from foveate.store.schema import APPLICATION_ID, FORMAT_VERSION, MIGRATIONS, OVERLAYS, SCHEMA
 
 BATCH = 500
+CACHE_KB = 8000
 KEY = np.dtype("V32")
 PAGE_SIZE = "PRAGMA page_size = 1024"
 """An encoding is a few KB, so larger pages would waste a tenth of the disk."""
@@ -66,7 +67,7 @@ class Database:
             except IndexError:
                 db = sqlite3.connect(self._address, timeout=60, isolation_level=None, check_same_thread=False, uri=True)
                 db.row_factory = sqlite3.Row
-                db.executescript(self._overlay)
+                db.executescript(f"PRAGMA cache_size = -{CACHE_KB}; {self._overlay}")
             try:
                 yield db
             finally:

@@ -21,8 +21,8 @@ from foveate.store.segments import Segment, fit_segment, fit_whitenings
 
 
 class Groups:
-    def __init__(self, layer: Layer, model: Model) -> None:
-        self.layer, self.model = layer, model
+    def __init__(self, layer: Layer, model: Model, threads: int = 1) -> None:
+        self.layer, self.model, self._threads = layer, model, threads
         self._folder = BaseFolder(layer.database, layer.identity, model)
         self._mutex = threading.Lock()
         self._base: Base = []
@@ -79,7 +79,7 @@ class Groups:
         if len(new):
             whitenings = [own.whitening for own in segments[0].type_lists]
             segments = [*segments, fit_segment(self.layer, self.model, new, whitenings, typed=False)]
-        return Population(self.layer, segments, np.concatenate([alive, np.ones(len(new), bool)]))
+        return Population(self.layer, segments, np.concatenate([alive, np.ones(len(new), bool)]), self._threads)
 
     def _fitted(self, keys: Array, occasion: Occasion) -> Base:
         base = self._folder.load(self._base)

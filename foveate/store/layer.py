@@ -57,6 +57,8 @@ class Layer:
         """Its model's. Without it, descriptors are kept exactly."""
         self._origin = origin
         """Where its model's class is defined."""
+        self._keys: tuple[int, Array] = -1, np.zeros(0, KEY)
+        """As they were at a revision, since an update and the search after it both ask."""
         self.below = below
         """The layer whose tokens this one adds values to."""
         self.catalogue, self.database, self.identity = catalogue, catalogue.database, identity
@@ -101,8 +103,11 @@ class Layer:
 
     def keys(self) -> Array:
         """Of the members that some file holds and this layer has, in order."""
-        query = f"SELECT key FROM members m WHERE {_ENCODED} AND {_HELD} ORDER BY key"
-        return np.fromiter((row[0] for row in self._read(query)), KEY)
+        revision, (held, keys) = self._read("SELECT revision FROM collection")[0][0], self._keys
+        if held != revision:
+            query = f"SELECT key FROM members m WHERE {_ENCODED} AND {_HELD} ORDER BY key"
+            self._keys = revision, (keys := np.fromiter((row[0] for row in self._read(query)), KEY))
+        return keys
 
     def lacking(self, since: int) -> dict[bytes, bool]:
         """For each member that has changed since a revision: whether the layer below has it, and this one not yet."""

@@ -4,6 +4,7 @@ import math
 import operator
 import os
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
@@ -19,7 +20,8 @@ from foveate.store.segments import Segment
 
 SCANNED_TOKENS = 40_000
 SCANNED_SHARE, SCANNED_PER_WANTED, LEAST_PER_WANTED = 0.01, 1000, 10
-"""A large collection scans this share of its tokens, unless very few are wanted, or very many."""
+"""A large collection scans as many as this share of all its tokens, unless very few are wanted, or very many."""
+WORTH_A_THREAD = 20_000
 SKEW = 3
 """A segment is first asked for up to so many times its share of the wanted tokens."""
 FILTERED_REACH = 3.6
@@ -47,9 +49,10 @@ class Sleepers(Protocol):
 class Population:
     """Its agents are numbered from 0. It never changes, so searches share it."""
 
-    def __init__(self, layer: Layer, segments: list[Segment], alive: Array) -> None:
+    def __init__(self, layer: Layer, segments: list[Segment], alive: Array, threads: int) -> None:
         """`alive` says of each of the segments' members in turn whether it is still in the collection."""
         self.layer, self.segments, self._alive = layer, segments, alive
+        self._threads = min(threads, sum(len(segment.keys) >= WORTH_A_THREAD for segment in segments))
         self._keys = np.concatenate([segment.keys for segment in segments])[alive]
         self._agent_of = np.where(alive, np.cumsum(alive) - 1, -1)
         self._places = np.flatnonzero(alive)
@@ -111,13 +114,17 @@ class Population:
             members[self._alive] = among
             passing = min(tokens, int(among.sum() if gist else self._counts[members].sum()))
         while True:
-            thorough = min(wanted * SCANNED_PER_WANTED, SCANNED_SHARE * tokens)
+            thorough = min(wanted * SCANNED_PER_WANTED, SCANNED_SHARE * self._tokens)
             share = max(SCANNED_TOKENS, thorough, wanted * LEAST_PER_WANTED) / max(tokens, 1)
             agents, cosines = self._nearest_tokens(vector, gist, wanted, members, share if wanted < passing else None)
             firsts = np.sort(np.unique(agents, return_index=True)[1])[:size]
             if len(firsts) == size or wanted >= passing:
                 return Group(agents[firsts], cosines[firsts])
             wanted *= 4
+
+    @cached_property
+    def _tokens(self) -> int:
+        return sum(len(segment.lengths) for segment in self.segments)
 
     @cached_property
     def _counts(self) -> Array:
@@ -136,26 +143,32 @@ class Population:
         self, vector: Array, gist: bool, wanted: int, members: Array | None, share: float | None
     ) -> tuple[Array, Array]:
         """`share` is that of the types to scan. None is all of them."""
-        agents, cosines, floor = [np.zeros(0, int)], [np.zeros(0, np.float32)], -np.inf
-        probe, everyone = self.segments[0].type_lists[gist].probe(vector), len(self._alive)
-        for first, segment in zip(self._firsts, self.segments, strict=False):
-            if not (lists := segment.type_lists[gist].lists).ntotal:
-                continue
-            fair_share = SKEW * len(segment.keys) / everyone if share and members is None else 1
-            scanned, selector, most = share or 1, None, min(wanted, lists.ntotal, int(wanted * fair_share) + 100)
-            if members is not None:
-                if not (own := members[first : first + len(segment.keys)]).any():
-                    continue
+        probe = self.segments[0].type_lists[gist].probe(vector)
+
+        def scan(first: int, segment: Segment) -> tuple[Array, Array, float]:
+            """Its best tokens' agents and cosines, and the cosine below which its images would be unfairly missing."""
+            lists, own = (
+                segment.type_lists[gist].lists,
+                None if members is None else members[first:][: len(segment.keys)],
+            )
+            if not lists.ntotal or (own is not None and not own.any()):
+                return np.zeros(0, int), np.zeros(0, np.float32), -np.inf
+            scanned, selector, most = share or 1, None, min(wanted, lists.ntotal)
+            if own is not None:
                 bits = np.packbits(own, bitorder="little")
                 kept, selector = np.count_nonzero(own) / len(own), faiss.IDSelectorBitmap(bits)
                 scanned *= min(1 / kept, FILTERED_REACH / kept**0.5)
+            elif share:
+                most = min(most, SKEW * wanted * len(segment.keys) // len(self._alive) + 100)
             probing = faiss.SearchParametersIVF(nprobe=min(math.ceil(lists.nlist * scanned), lists.nlist), sel=selector)
             (found,), (images,) = lists.search(probe, most, params=probing)
-            agents.append(self._agent_of[first + images[images >= 0]])
-            cosines.append(found[images >= 0])
-            # Below the last token that this segment gave, its images would be unfairly missing.
-            floor = max(floor, found[-1]) if most < lists.ntotal else floor
-        owners, likeness = np.concatenate(agents), np.concatenate(cosines)
+            last = found[-1] if most < lists.ntotal else -np.inf
+            return self._agent_of[first + images[images >= 0]], found[images >= 0], last
+
+        with ThreadPoolExecutor(max(self._threads, 1)) as pool:
+            scans = (pool.map if self._threads > 1 else map)(scan, self._firsts, self.segments)
+            agents, cosines, lasts = zip(*scans, strict=True)
+        owners, likeness, floor = np.concatenate(agents), np.concatenate(cosines), max(lasts)
         if share and len(likeness) > wanted:
             floor = max(floor, np.partition(likeness, -wanted)[-wanted])
         fair = (owners >= 0) & (likeness >= floor)

@@ -23,9 +23,9 @@ FLAT_TOKENS = 60_000
 TOKENS_PER_TYPE = 800
 MAX_TYPES = 2048
 FEW_IMAGES, SAMPLE_IMAGES = 100, 1000
-"""The first is enough to count tokens by, and the second to fit a whitening or types."""
+"""The first is enough to count tokens by, and the second to fit a whitening."""
 SAMPLE_PER_TYPE = 30
-BATCH = 200
+BATCH = 100
 
 
 class TypeLists(NamedTuple):
@@ -109,7 +109,7 @@ def _types(layer: Layer, model: Model, keys: Array, kind: int, whitening: Whiten
     if each * len(keys) <= FLAT_TOKENS:
         return None
     count = min(int(each * len(keys)) // TOKENS_PER_TYPE, MAX_TYPES)
-    sample = _batches(layer, model, keys[: max(int(count * SAMPLE_PER_TYPE / each), SAMPLE_IMAGES)])
+    sample = _batches(layer, model, keys[: max(int(count * SAMPLE_PER_TYPE / each), 3 * FEW_IMAGES)])
     return Types(
         np.concatenate([_for_coding(whitening.project(b.vectors[b.kinds == kind]), kept) for b in sample]), count
     )

@@ -29,12 +29,12 @@ class Readiness(NamedTuple):
 
 
 class Stages:
-    def __init__(self, catalogue: Catalogue, models: Sequence[tuple[Model, str, str]]) -> None:
+    def __init__(self, catalogue: Catalogue, models: Sequence[tuple[Model, str, str]], threads: int) -> None:
         """`models` holds the model that each layer completes, with its identity and origin."""
         self.all: list[Groups] = []
         for model, identity, origin in models:
             below = self.all[-1].layer if self.all else None
-            self.all.append(Groups(Layer(catalogue, identity, below, origin, rounding_of(model)), model))
+            self.all.append(Groups(Layer(catalogue, identity, below, origin, rounding_of(model)), model, threads))
         self.first, self.last = self.all[0], self.all[-1]
         self._lacking: set[bytes] = set()
         self._revision = -1

@@ -260,6 +260,7 @@ class Query:
         """Folding the whitening into the query spares every emitted token a matrix product."""
         whitenings = [self._population.whitening(bool(gist)) for gist in gists]
         sides = np.array([w.folded(vector) for w, vector in zip(whitenings, vectors, strict=True)])
+        sides = sides.astype(np.float32)  # Or every emitted token would be widened to match.
         return sides.T, (sides * [w.mean for w in whitenings]).sum(axis=1)
 
     def _of_one_kind(self, tokens: Tokens) -> Array:

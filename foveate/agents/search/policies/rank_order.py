@@ -14,6 +14,8 @@ SPARE_LEADERS = 8
 LATER_TOKENS = 4
 LEAST_DOUBT = 0.005
 SHARED_UP_TO = 200_000
+UNKNOWN_FOA = 2
+"""In standard deviations of the group's activations."""
 
 
 @parameters(PolicyError)
@@ -30,7 +32,7 @@ class RankOrder(Matching):
     """See `wake`."""
     wake_share: Share = 0.005
     """It may also wake this share of the collection, or of 200,000, since a large one has more near misses."""
-    doubt: NonNegative = 2.0
+    doubt: NonNegative = 2.6
     """A score may exceed its activation by this many standard deviations of what the leaders showed."""
 
     def start(self, search: Search) -> None:
@@ -51,14 +53,18 @@ class RankOrder(Matching):
             self._lead(search, hopeful[: len(self.leaders)])
 
     def _group(self, search: Search) -> Group:
-        """With context, an agent's activation joins its FOA's and its gist's. One that is not known is the least."""
+        """With context, an agent's activation joins its FOA's and its gist's.
+
+        A gist that is not known is taken for the least. A FOA mostly lies well below that, since gists suggest widely.
+        """
         by_token = search.group(search.query[0], self.budget)
         if not self.context_share or not len((by_gist := search.context_group(self.budget)).agents):
             return by_token
         agents = np.union1d(by_token.agents, by_gist.agents)
         activation = np.zeros(len(agents))
-        for group, share in ((by_token, 1 - self.context_share), (by_gist, self.context_share)):
-            known = np.full(len(agents), group.activation[-1] if len(group.agents) else 0)
+        for group, share, below in ((by_token, 1 - self.context_share, UNKNOWN_FOA), (by_gist, self.context_share, 0)):
+            least = group.activation[-1] - below * group.activation.std() if len(group.agents) else 0
+            known = np.full(len(agents), least)
             known[agents.searchsorted(group.agents)] = group.activation
             activation += share * known
         strongest = np.argsort(-activation, kind="stable")[: self.budget]
