@@ -13,6 +13,7 @@ import numpy as np
 import foveate
 from benchmarks.contenders import OneSiglipVector
 from benchmarks.measuring import Bench, apart, show, timed
+from foveate.collection.searching.refining import USUAL_DEPTH
 
 WORDS = ("a red bicycle", "a cup", "a dog", "an umbrella", "a clock", "a laptop", "a horse", "a kite", "a pizza")
 PROCESSES = 3
@@ -43,7 +44,8 @@ def run(bench: Bench) -> None:
     search = "-m", "foveate", "search", photos.folder, "--index", index
     with closing(sqlite3.connect(index / "catalogue.sqlite")) as db, db:
         db.execute("DELETE FROM encodings WHERE layer IN (SELECT id FROM layers WHERE origin NOT LIKE '%:%')")
-    for label, options in {"--refine 0": ("--refine", 0), "no look kept": (), "the same words again": ()}.items():
+    refined = "--refine", USUAL_DEPTH
+    for label, options in {"by default": (), "refined, with no look kept": refined, "refined again": refined}.items():
         seconds = _process(*search, *options, "--text")
         show(f"foveate search --text, {label}", seconds=seconds, ratio=seconds / peer)
 
