@@ -54,13 +54,13 @@ def _index(folder: Path, contender: Any) -> dict[str, float]:
     """foveate's time includes loading its networks, and the peer's does not. The peak includes a search."""
     index = folder.with_name("index")
     photos = contender(folder, index) if isinstance(contender, type) else foveate.Collection(folder, index, contender)
-    seconds = timed(photos.update)[0]
+    seconds, disk = timed(photos.update)[0], disk_bytes(index)
     words = {"text": "a dog", "refine": 4} if contender == "dinov2-siglip" else {}
     photos.search(min(folder.iterdir()), foveate.Box(50, 50, 100, 100), top=10, **words)
     figures = {
         "images_per_s": IMAGES / seconds,
         "peak_mb": memory_mb(),
-        "kb_per_image": disk_bytes(index) / IMAGES / 1000,
+        "kb_per_image": disk / IMAGES / 1000,
     }
     shutil.rmtree(index)
     return figures

@@ -35,7 +35,9 @@ def run(bench: Bench) -> None:
     # Only the scan's size matters to the peer's time.
     np.save(stored := bench.scratch / "stored.npy", np.ones((len(photos.images()), 768), np.float32))
     boxes = [(bench.data / "logos/images" / case.image, case.box) for case in bench.study("logos").data.cases[::24]]
-    ours, theirs = (apart(_warm, photos.folder, kept, boxes) for kept in (index, stored))
+    # In turns, since a shared machine's speed drifts.
+    rounds = [[apart(_warm, photos.folder, kept, boxes) for kept in (index, stored)] for _ in range(PROCESSES)]
+    ours, theirs = np.median(rounds, axis=0)
     for kind, own, peer in zip(("in words", "a box on an outside photo"), ours, theirs, strict=True):
         show(f"a warm query, {kind}", ms=1000 * own, peer_ms=1000 * peer, ratio=own / peer)
     checkpoint = OneSiglipVector.checkpoint
