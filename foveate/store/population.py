@@ -14,11 +14,13 @@ import numpy as np
 from foveate.core.arrays import Array, common
 from foveate.core.scanpath import Scanpath
 from foveate.core.space import Whitening
+from foveate.store.codes import ONE_BIT_FROM
 from foveate.store.database import KEY
 from foveate.store.layer import Layer
 from foveate.store.segments import Segment
 
-SCANNED_TOKENS = 40_000
+SCANNED_TOKENS, ONE_BIT_TOKENS = 40_000, 300_000
+"""Each takes about ten milliseconds."""
 SCANNED_SHARE, SCANNED_PER_WANTED, LEAST_PER_WANTED = 0.01, 1000, 10
 """A large collection scans as many as this share of all its tokens, unless very few are wanted, or very many."""
 WORTH_A_THREAD = 20_000
@@ -113,8 +115,9 @@ class Population:
             members = self._alive.copy()
             members[self._alive] = among
             passing = min(tokens, int(among.sum() if gist else self._counts[members].sum()))
+        one_bit = len(vector) >= ONE_BIT_FROM
         while True:
-            thorough = min(wanted * SCANNED_PER_WANTED, SCANNED_SHARE * self._tokens)
+            thorough = min(wanted * SCANNED_PER_WANTED, max(SCANNED_SHARE * self._tokens, ONE_BIT_TOKENS * one_bit))
             share = max(SCANNED_TOKENS, thorough, wanted * LEAST_PER_WANTED) / max(tokens, 1)
             agents, cosines = self._nearest_tokens(vector, gist, wanted, members, share if wanted < passing else None)
             firsts = np.sort(np.unique(agents, return_index=True)[1])[:size]
