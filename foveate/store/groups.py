@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from foveate.core.arrays import Array, common
+from foveate.core.cores import quiet_blas
 from foveate.core.logs import log_step
 from foveate.core.model import Model
 from foveate.store.base import Base, BaseFolder, Fitted
@@ -93,7 +94,8 @@ class Groups:
     def _refit(self, base: Base, keys: Array, occasion: Occasion) -> Base:
         database = self.layer.database
         try:
-            with database.explained(), database.lock("groups"):
+            # On one thread, since the last digit of a product depends on how many share it.
+            with database.explained(), database.lock("groups"), quiet_blas:
                 base = self._folder.load(base)
                 if (kept := kept_segments(base, keys, occasion)) is not None:
                     base = self._saved(base, kept, keys, occasion in ("search", "midway"))
