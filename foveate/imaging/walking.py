@@ -11,7 +11,7 @@ from foveate.imaging.decoders import SUFFIXES
 from foveate.imaging.pictures import is_image
 
 MOST_FILES = 2_000_000
-"""An update holds every name in memory: about 1.5 GB at this."""
+"""An update holds every name in memory."""
 # Hidden folders are left out too. They hold trash and thumbnails on Linux and macOS.
 JUNK_FOLDERS = {b"@eadir", b"$recycle.bin", b"recycler", b"#recycle", b"@recycle", b"__macosx", b"lost+found"}
 JUNK_FOLDERS |= {b"system volume information", b"@__thumb", b"#snapshot"}

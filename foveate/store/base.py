@@ -120,8 +120,10 @@ def _seal(file: Path) -> dict[str, int]:
 def _intact(file: Path, seal: dict[str, int]) -> bool:
     """Reading a large file takes long, so only one that was touched or copied is checked in full, and only once."""
     found = file.stat()
-    if found.st_size != seal["size"] or found.st_mtime_ns == seal["modified_ns"]:
-        return found.st_size == seal["size"]
+    if found.st_size != seal["size"]:
+        return False
+    if found.st_mtime_ns == seal["modified_ns"]:
+        return True
     if _checksum(file) != seal["crc"]:
         return False
     with suppress(OSError):
