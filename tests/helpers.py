@@ -13,6 +13,7 @@ import pillow_heif
 from PIL import Image, ImageDraw
 
 import foveate
+from foveate.core.errors import MissingWeightsError
 
 pillow_heif.register_heif_opener()
 ROOT = Path(__file__).parents[1]
@@ -42,6 +43,20 @@ class Beads:
 
     def vectors(self, descriptors):
         return descriptors / np.maximum(np.linalg.norm(descriptors, axis=1, keepdims=True), 1)
+
+
+class TwoLayers(Beads):
+    first, pending = Beads(), False
+    incidental = ("pending",)
+
+    def describe(self, picture, path):
+        if self.pending:
+            raise MissingWeightsError("they are on their way")
+        return path.descriptors
+
+    def scanpath(self, picture):
+        path = self.first.scanpath(picture)
+        return path.extended(path.descriptors)
 
 
 def beads(letters):

@@ -48,6 +48,12 @@ class Box(NamedTuple):
     def grown(self, factor: float) -> "Box":
         return Box.around(*self.centre, self.w * factor, self.h * factor)
 
+    def surroundings(self, size: Size, times: float, least: float = 1.5) -> "Box":
+        """A squarish frame, `times` its size and `least` times each of its sides, slid inside the picture."""
+        side = math.sqrt(self.area) * times
+        frame = Box.around(*self.centre, max(side, least * self.w), max(side, least * self.h))
+        return frame.shifted_inside(size).clipped(size)
+
     def widened(self, margin: float) -> "Box":
         return Box(self.x - margin, self.y - margin, self.w + 2 * margin, self.h + 2 * margin)
 

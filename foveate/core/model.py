@@ -27,8 +27,9 @@ class Model(Protocol):
     """Turns images into tokens. It is called from several threads at once.
 
     Optional members:
-    - `focus(picture, box, whole)`: the scanpath of the thing in a box, given that of the whole picture.
-      Without it, the box is cropped, and the crop's first token stands for the thing.
+    - `thing(picture, box)`: the scanpath of the thing in a box. Without it, the box is cropped, and the crop's first
+      token stands for the thing.
+    - `focus(picture, box, whole)`: instead, for a model that also wants the scanpath of the whole picture.
     - `look(picture, box)`: one token for a region, encoded afresh. With it, closer looks can raise scores.
     - `terms`: named similarity terms, beside the `cosine` of its vectors that every model has.
     - `grid(pixels)` and `patch`: see `DenseModel`.

@@ -84,7 +84,7 @@ class Classic:
         )
         return path.with_gist(gist)
 
-    def focus(self, picture: Picture, box: Box, whole: Scanpath) -> Scanpath:
+    def thing(self, picture: Picture, box: Box) -> Scanpath:
         """The box as one FOA, seen at the size of any other."""
         side = self.fovea * math.sqrt(math.prod(fitted(picture.size, LONG_SIDE)))
         pixels = picture.view(fitted(box[2:], side * max(box[2:]) / math.sqrt(box.area)), box)

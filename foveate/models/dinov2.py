@@ -25,8 +25,7 @@ from foveate.models.wta import fire_times, likeness_winners
 DULLEST = 0.3
 # Turns a winner's gain into a drive. The root keeps late, small gains above the firing threshold.
 DRIVE = 400
-FOCUS_CONTEXT = 2.0
-FOCUS_PATCHES = 144
+THING_CONTEXT, THING_PATCHES = 3.0, 256
 SALIENCY_BLUR = 0.7
 WIDTHS = {"small": 384, "base": 768}
 
@@ -92,12 +91,12 @@ class Dinov2:
         )
         return foas.with_gist(compact(gist))
 
-    def focus(self, picture: Picture, box: Box, whole: Scanpath) -> Scanpath:
-        """One token for the thing: how it looked in the whole picture, plus a closer look with some context."""
-        frame = box.grown(FOCUS_CONTEXT).clipped(picture.size)
-        grid = self.grid(picture.view(grid_size(frame[2:], FOCUS_PATCHES, PATCH), frame))
-        close_up = unit(np.tensordot(figure_weights(grid, coverage(grid.shape, frame, box)), grid, 2))
-        return lone_token(picture, box, compact(from_afar(whole, box) + close_up))
+    def thing(self, picture: Picture, box: Box) -> Scanpath:
+        """One token, from a view with enough round the box that the thing looks as it would in a whole picture."""
+        frame = box.grown(THING_CONTEXT).clipped(picture.size)
+        grid = self.grid(picture.view(grid_size(frame[2:], THING_PATCHES, PATCH), frame))
+        weights = figure_weights(grid, coverage(grid.shape, frame, box))
+        return lone_token(picture, box, compact(np.tensordot(weights, grid, 2)))
 
     def vectors(self, descriptors: Array) -> Array:
         return unit(descriptors)
@@ -118,15 +117,6 @@ def lone_token(picture: Picture, box: Box, descriptor: Array) -> Scanpath:
 
 def _as_saliency(attention: Array) -> Array:
     return cv2.GaussianBlur(np.sqrt(attention), (0, 0), SALIENCY_BLUR, borderType=cv2.BORDER_REFLECT)
-
-
-def from_afar(whole: Scanpath, box: Box) -> Array:
-    """The sum of a picture's tokens that lie in a box, each counting less the more of it lies outside."""
-    assert whole.regions is not None
-    regions = whole.regions.ravel()
-    inside = np.bincount(regions, coverage(whole.regions.shape, Box(0, 0, *whole.size), box).ravel(), len(whole))
-    purity = inside / np.maximum(np.bincount(regions, minlength=len(whole)), 1)
-    return unit((inside * purity) @ unit(whole.descriptors))
 
 
 def compact(vectors: Array) -> Array:

@@ -1,7 +1,6 @@
 """The default model: DINOv2 chooses where to look, and SigLIP says what is there, in the space of words."""
 
-import math
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import ClassVar
 
 import numpy as np
@@ -14,14 +13,14 @@ from foveate.core.parameters import parameters
 from foveate.core.scanpath import Scanpath
 from foveate.core.space import Space
 from foveate.imaging.grids import coverage, resampled_shares
-from foveate.models.dinov2 import WIDTHS, Dinov2, compact, from_afar, lone_token
+from foveate.models.dinov2 import WIDTHS, Dinov2, compact, lone_token
 from foveate.models.networks.siglip_network import GRID, SIDE, SiglipNetwork, siglip_network
 from foveate.models.spaces import shipped_space
 
 WIDTH = 768
 # Box queries do best with the head's learned attention, and words with none of it.
 HEED = 0.5
-FOCUS_CONTEXT = 1.5
+THING_CONTEXT = 2.5
 LOOK_CONTEXT, LOOK_MARGIN = 1.6, 1.15
 GROUPED = (320, 384)
 WEIGHT_IN_A_FOA = 1.2
@@ -32,7 +31,7 @@ WEIGHT_IN_A_FOA = 1.2
 class Dinov2Siglip(Dinov2):
     """The tokens of `dinov2`, each also described by SigLIP, so that they can be found in words."""
 
-    evidence: ClassVar[float] = 0.36
+    evidence: ClassVar[float] = 0.34
     rounding: ClassVar[float] = 0.55
     version: ClassVar[int] = 1
 
@@ -58,17 +57,13 @@ class Dinov2Siglip(Dinov2):
         heed = np.where(np.arange(len(path)), HEED, 1)
         return compact(self._siglip().regions(picture.view((SIDE, SIDE)), shares, heed))
 
-    def focus(self, picture: Picture, box: Box, whole: Scanpath) -> Scanpath:
-        located, described = np.hsplit(whole.descriptors, [WIDTHS[self.network]])
-        close_up = self._region(picture, box, box.grown(FOCUS_CONTEXT).clipped(picture.size))
-        thing = super().focus(picture, box, replace(whole, descriptors=located))
-        return thing.extended(compact(from_afar(replace(whole, descriptors=described), box) + close_up))
+    def thing(self, picture: Picture, box: Box) -> Scanpath:
+        described = self._region(picture, box, box.grown(THING_CONTEXT).clipped(picture.size))
+        return super().thing(picture, box).extended(compact(described))
 
     def look(self, picture: Picture, box: Box) -> Scanpath:
         """One token for a region that now fills SigLIP's view. DINOv2 would add nothing, so its part is 0."""
-        side = math.sqrt(box.area) * LOOK_CONTEXT
-        frame = Box.around(*box.centre, max(side, LOOK_MARGIN * box.w), max(side, LOOK_MARGIN * box.h))
-        frame = frame.shifted_inside(picture.size).clipped(picture.size)
+        frame = box.surroundings(picture.size, LOOK_CONTEXT, LOOK_MARGIN)
         described = compact(self._region(picture, box, frame)[0])
         return lone_token(picture, box, np.pad(described, (WIDTHS[self.network], 0)))
 

@@ -23,11 +23,14 @@ def encode(model: Model, picture: Picture) -> Scanpath:
 
 
 def encode_box(model: Model, picture: Picture, box: Box, whole: Callable[[], Scanpath]) -> Scanpath:
-    """`whole` gives the picture's own scanpath."""
-    if not hasattr(model, "focus"):
-        return replace(encode(model, Crop(picture, box)), has_gist=False)
-    with blamed_on(model, "focus", ModelError):
-        return _checked(model, model.focus(picture, box, whole()))
+    """`whole` gives the picture's own scanpath, which for a photo from outside costs as much as indexing it."""
+    if hasattr(model, "focus"):
+        with blamed_on(model, "focus", ModelError):
+            return _checked(model, model.focus(picture, box, whole()))
+    if hasattr(model, "thing"):
+        with quiet_blas, blamed_on(model, "thing", ModelError):
+            return _checked(model, model.thing(picture, box))
+    return replace(encode(model, Crop(picture, box)), has_gist=False)
 
 
 def encode_look(model: Any, picture: Picture, tokens: Scanpath, row: int) -> Scanpath:

@@ -3,8 +3,7 @@ import shutil
 import pytest
 
 import foveate
-from foveate.core.errors import MissingWeightsError
-from tests.helpers import Beads, bead_collection, beads, noise, python
+from tests.helpers import Beads, TwoLayers, bead_collection, beads, noise, python
 
 ON_RAY = """
 import os, signal, sys
@@ -93,20 +92,6 @@ def test_collections_whose_scores_differ_are_refused(shards, folder):
         foveate.search_together([shards[1], bead_collection(folder, "r")], noise(0))
     with pytest.raises(foveate.InputError, match="whitened anew for each collection"):
         foveate.search_together([foveate.Collection(folder, model=Whitened())] * 2, noise(0))
-
-
-class TwoLayers(Beads):
-    first, pending = Beads(), False
-    incidental = ("pending",)
-
-    def describe(self, picture, path):
-        if self.pending:
-            raise MissingWeightsError("they are on their way")
-        return path.descriptors
-
-    def scanpath(self, picture):
-        path = self.first.scanpath(picture)
-        return path.extended(path.descriptors)
 
 
 def test_one_unfinished_picture_does_not_take_every_shard_back_to_the_first_layer(tmp_path, monkeypatch):

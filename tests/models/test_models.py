@@ -9,7 +9,7 @@ from foveate.core.cores import using_cores
 from foveate.models import signatures
 from foveate.models.networks.dinov2_network import dinov2_network
 from foveate.models.networks.siglip_network import siglip_network
-from tests.helpers import ROOT, noise, photo
+from tests.helpers import ROOT, Beads, beads, noise, photo
 
 ODD = {
     "flat": np.full((50, 70, 3), 90, np.uint8),
@@ -118,3 +118,24 @@ def test_the_default_model_keeps_the_foas_of_dinov2():
     assert np.array_equal(plain.centres, described.centres)
     assert np.array_equal(plain.descriptors, described.descriptors[:, :384])
     assert described.descriptors.shape == (33, 1152)
+
+
+def test_a_box_on_an_outside_photo_is_found_without_encoding_all_of_it(photos, cats, monkeypatch):
+    scene = photo("gravel").resize((640, 480))
+    scene.paste(photo().resize((160, 130)), (400, 300))
+    monkeypatch.delattr(type(photos.model), "describe")
+    assert {hit.path for hit in photos.search(scene, (400, 300, 160, 130), top=len(cats)).hits} == cats.keys()
+
+
+class LastBead(Beads):
+    def focus(self, picture, box, whole):
+        return foveate.Scanpath(
+            whole.size, whole.fire_ms[-1:], whole.centres[-1:], whole.extents[-1:], whole.descriptors[-1:]
+        )
+
+
+def test_a_model_with_a_focus_is_given_the_whole_pictures_scanpath(folder):
+    for letter in "rgb":
+        beads(letter).save(folder / f"{letter}.png")
+    (collection := foveate.Collection(folder, model=LastBead())).update()
+    assert collection.search(beads("rrb"), (0, 0, 1, 1)).hits[0].path.stem == "b"

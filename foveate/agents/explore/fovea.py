@@ -1,7 +1,5 @@
 """The one place that an eye sees in full detail."""
 
-import math
-
 from foveate.core.arrays import Array
 from foveate.core.boxes import Box, Size
 from foveate.core.errors import PolicyError
@@ -12,18 +10,12 @@ FOVEA_CONTEXT = 3.0
 """The fovea takes in this many times the box that it is aimed at."""
 
 
-def surroundings(box: Box, size: Size, times: float = FOVEA_CONTEXT) -> Box:
-    """A squarish frame that holds a box and its context, slid inside the picture."""
-    side = math.sqrt(box.area) * times
-    return Box.around(*box.centre, max(side, 1.5 * box.w), max(side, 1.5 * box.h)).shifted_inside(size).clipped(size)
-
-
 class Fovea:
     def __init__(self, picture: Picture, aim: Box) -> None:
         self._picture = picture
         self.aim = aim
         """Where the policy expects the target, and how large."""
-        self.box = surroundings(aim, picture.size)
+        self.box = aim.surroundings(picture.size, FOVEA_CONTEXT)
         """All that the fovea takes in."""
 
     def pixels(self, size: Size, box: Box | None = None) -> Array:

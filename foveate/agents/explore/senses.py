@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from foveate.agents.explore.fovea import surroundings
+from foveate.agents.explore.fovea import FOVEA_CONTEXT
 from foveate.agents.explore.lattices import score_maps
 from foveate.agents.explore.templates import Templates
 from foveate.agents.explore.view import View
@@ -47,7 +47,7 @@ class Senses:
             aim = view.aim(fixation.x, fixation.y)
             (left, top), (right, bottom) = (np.array([aim[:2], np.add(aim[:2], aim[2:])]) * scale).clip(0).astype(int)
             visited[top : bottom + 1, left : right + 1] = 1
-        fovea = surroundings(view.aim(*view.gaze), view.size)
+        fovea = view.aim(*view.gaze).surroundings(view.size, FOVEA_CONTEXT)
         return {name: array.copy() for name, array in self._lasting.items()} | {
             "fovea": np.array(view.field((PIXELS, PIXELS), fovea[2:]).pixels),
             "gaze": (2 * np.divide(view.gaze, view.size) - 1).astype(np.float32),

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from foveate.agents.explore.fovea import FOVEA_CONTEXT, surroundings
+from foveate.agents.explore.fovea import FOVEA_CONTEXT
 from foveate.agents.explore.lattices import Lattice, lattice_of
 from foveate.agents.explore.target import Sample, Target
 from foveate.core.arrays import Array
@@ -47,7 +47,7 @@ class Templates:
         def look(sample: Sample) -> tuple[Box, Size]:
             frame = Box(0, 0, *sample.picture.size)
             if self.field_patches * sample.box.area / frame.area < LEAST_SPAN**2:
-                frame = surroundings(sample.box, sample.picture.size, math.sqrt(self.field_patches) / FIELD_SPAN)
+                frame = sample.box.surroundings(sample.picture.size, math.sqrt(self.field_patches) / FIELD_SPAN)
             return frame, grid_size(frame[2:], self.field_patches, model.patch)
 
         key = "field lattice", self.field_patches, self.contrast
@@ -55,7 +55,7 @@ class Templates:
 
     def close_lattice(self, target: Target, model: DenseModel) -> Lattice:
         def look(sample: Sample) -> tuple[Box, Size]:
-            frame = surroundings(sample.box, sample.picture.size)
+            frame = sample.box.surroundings(sample.picture.size, FOVEA_CONTEXT)
             return frame, close_size(frame, sample.box, model.patch)
 
         return target.learn(("close lattice", self.contrast), lambda: self._lattice(target, model, look))

@@ -140,14 +140,15 @@ class Query:
     def placing(self, tokens: Tokens) -> Array:
         """How much each token is the thing itself, for drawing its box.
 
-        SigLIP spreads what an image shows over empty patches, such as its sky. So words are placed by the look that
-        they have learned, in the part of the vector that is not SigLIP's.
+        SigLIP spreads what an image shows over empty patches, such as its sky. So the part of the vector that is not
+        SigLIP's counts for more, and most for words, which are placed by the look that they have learned.
         """
         space = space_of(self._model)
-        if not (self.in_words and space and space.shared and self.target.column("vectors").any()):
+        if not (space and space.shared and self.target.column("vectors").any()):
             return self.target_cosines(tokens)
-        looks = self.likeness(self._model.vectors(tokens.descriptors)[:, : -space.shared])
-        placed: Array = looks.clip(0) * self.target_cosines(tokens, marked=False) ** 0.5
+        looks = self.likeness(self._model.vectors(tokens.descriptors)[:, : -space.shared]).clip(0)
+        cosines = self.target_cosines(tokens, marked=not self.in_words)
+        placed: Array = looks ** (1 if self.in_words else 0.5) * cosines**0.5
         return placed
 
     def lost(self, tokens: Tokens) -> float:

@@ -8,7 +8,6 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from foveate.agents.explore.fovea import surroundings
 from foveate.core.boxes import Box
 from foveate.core.errors import InputError
 from foveate.core.labels import box_id
@@ -34,7 +33,7 @@ def described(photo: Photo, file: str) -> ImageRecord:
 
 def kept(photo: Photo, box: Box) -> tuple[ImageRecord, Box]:
     """An example from outside the folder: the thing and its surroundings, without the file's metadata."""
-    frame = surroundings(box, photo.size, KEPT_CONTEXT)
+    frame = box.surroundings(photo.size, KEPT_CONTEXT)
     small = Photo(content := jpeg(Crop(photo, frame), KEPT_SIDE))
     placed = Box(*(value * small.size[0] / frame.w for value in box.moved(-frame.x, -frame.y))).clipped(small.size)
     return described(small, "").but(picture=base64.b64encode(content).decode()), placed

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from foveate.agents.explore.finds import Find
-from foveate.agents.explore.fovea import FOVEA_CONTEXT, Fovea, surroundings
+from foveate.agents.explore.fovea import FOVEA_CONTEXT, Fovea
 from foveate.agents.explore.lattices import correlation_map, peaks
 from foveate.agents.explore.target import Glimpse, Target
 from foveate.agents.explore.templates import latest_pixels
@@ -167,7 +167,7 @@ def examples_at(target: Target, model: DenseModel, span: float, patches: float) 
     """Each example, so many patches wide, amid as much of its picture as a square of `patches` a side holds."""
     seen = []
     for picture, box in target.samples:
-        frame = surroundings(box, picture.size, patches / span)
+        frame = box.surroundings(picture.size, patches / span)
         size = grid_size(frame[2:], span**2 * frame.area / box.area, model.patch)
         seen.append((Glimpse(frame, target.grid(model, picture.view(size, frame))), box))
     return seen
