@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from bisect import bisect_left, bisect_right
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
@@ -13,9 +14,15 @@ from foveate.core.arrays import Array
 from foveate.store.population import Population
 
 
-class Filter(NamedTuple):
-    within: re.Pattern[str] | None = None
+class Names(NamedTuple):
+    start: str
+    """What all of them begin with, so that the others need not be read."""
+    pattern: re.Pattern[str]
     """It matches a newline and then the start of a `plain` path."""
+
+
+class Filter(NamedTuple):
+    within: tuple[Names, ...] = ()
     after: datetime | None = None
     before: datetime | None = None
     videos: bool = True
@@ -55,10 +62,23 @@ class FileTable:
         return {path: row for row, path in enumerate(self._paths)}
 
     @cached_property
-    def _lines(self) -> tuple[str, Array]:
-        """One text, since a pattern scans that many times faster than it does a list."""
+    def _lines(self) -> tuple[str, Array, Array]:
+        """The sorted names as one text, which a pattern scans far faster than a list; where each starts; its row."""
         names = [plain(os.fsdecode(path)) for path in self._paths]
-        return "".join(f"\n{name}" for name in names), np.cumsum([0, *(len(name) + 1 for name in names)])
+        rows = sorted(range(len(names)), key=names.__getitem__)
+        starts = np.cumsum([0, *(len(names[row]) + 1 for row in rows)])
+        return "".join(f"\n{names[row]}" for row in rows), starts, np.array(rows, int)
+
+    def _named(self, names: Names) -> Array:
+        text, starts, rows = self._lines
+
+        def start_of(line: int) -> str:
+            return text[starts[line] + 1 : starts[line + 1]][: len(names.start)]
+
+        first, last = (side(range(len(rows)), names.start, key=start_of) for side in (bisect_left, bisect_right))
+        matches = names.pattern.finditer(text, starts[first], starts[last])
+        named: Array = rows[starts.searchsorted([match.start() for match in matches])]
+        return named
 
     def choose(self, wanted: Filter) -> Choice:
         rows = np.ones(len(self._paths), bool) if wanted.videos else ~self._frames
@@ -67,8 +87,8 @@ class FileTable:
         if wanted.before:
             rows &= self._dates < np.datetime64(wanted.before)
         if wanted.within:
-            (text, starts), named = self._lines, np.zeros(len(rows), bool)
-            named[starts.searchsorted([match.start() for match in wanted.within.finditer(text)])] = True
+            named = np.zeros(len(rows), bool)
+            named[np.concatenate(list(map(self._named, wanted.within)))] = True
             rows &= named
         agents = np.zeros(self._size, bool)
         agents[self._agents[rows & (self._agents >= 0)]] = True

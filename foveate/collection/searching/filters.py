@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from foveate.core.errors import InputError
 from foveate.core.places import full_path
-from foveate.store.choice import plain
+from foveate.store.choice import Names, plain
 
 Within: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
 When: TypeAlias = str | int | date | None
@@ -31,15 +31,14 @@ def checked_date(given: When, name: str) -> datetime | None:
     raise InputError(f"{name} must be a date such as 2024-06-01, 2024-06 or 2024, not {given!r}")
 
 
-def checked_within(given: Within, folder: Path) -> re.Pattern[str] | None:
+def checked_within(given: Within, folder: Path) -> tuple[Names, ...]:
     listed = [] if given is None else [given] if isinstance(given, str | os.PathLike) else given
     if not isinstance(listed, list | tuple) or not all(isinstance(each, str | os.PathLike) for each in listed):
         raise InputError(f"within must be a subfolder or a pattern such as 2024/*.jpg, or a list, not {given!r}")
-    patterns = [_pattern(os.fspath(each), folder) for each in listed]
-    return re.compile(f"\n(?:{'|'.join(patterns)})(?=/|$)", re.MULTILINE) if patterns else None
+    return tuple(_names(os.fspath(each), folder) for each in listed)
 
 
-def _pattern(typed: str, folder: Path) -> str:
+def _names(typed: str, folder: Path) -> Names:
     """It matches a file, or a folder above it. A pattern without a slash does so at any depth."""
     written = typed.replace("\\", "/")
     # A shell completes a path from where the user stands, which may be outside the folder.
@@ -52,6 +51,7 @@ def _pattern(typed: str, folder: Path) -> str:
     if len(parts[1::2]) > MOST_WILDCARDS + parts.count("?"):
         raise InputError(f"within takes {MOST_WILDCARDS} stars at most, not {typed!r}")
     if parts in ([""], ["."]):
-        return "[^/\n]+"
+        return Names("", re.compile("\n"))
     anywhere = WILDCARDS["**/"] if len(parts) > 1 and "/" not in written else ""
-    return anywhere + "".join(WILDCARDS.get(p, ".*") if n % 2 else re.escape(p) for n, p in enumerate(parts))
+    pattern = "".join(WILDCARDS.get(p, ".*") if n % 2 else re.escape(p) for n, p in enumerate(parts))
+    return Names("" if anywhere else parts[0], re.compile(f"\n{anywhere}{pattern}(?=/|$)", re.MULTILINE))
