@@ -39,6 +39,13 @@ def common(first: Array, second: Array) -> tuple[Array, Array]:
     return shared, places[shared]
 
 
+def among(values: Array, others: Array) -> Array:
+    """As `np.isin`, for sorted arrays."""
+    found = np.zeros(len(values), bool)
+    found[common(values, others)[0]] = True
+    return found
+
+
 def sparse_zeros(shape: int | tuple[int, ...], dtype: type = float) -> Array:
     """Only the parts that are written take memory. numpy would ask for huge pages, and clear 2 MB at each write."""
     count = int(np.prod(shape))

@@ -10,8 +10,6 @@ import numpy as np
 
 from foveate.core.arrays import Array
 
-ONE_BIT_FROM = 1000
-"""A vector this long takes a bit a value, which estimates a cosine within about 0.02. A shorter one takes four."""
 QUERY_BITS = 4
 REACH = 4
 """Four-bit codes span so many standard deviations each way."""
@@ -25,6 +23,11 @@ def turned(vectors: Array) -> Array:
     return cv2.dct(padded, flags=cv2.DCT_ROWS) if count else padded
 
 
+def takes_one_bit(length: int) -> bool:
+    """A long vector takes a bit a value, which estimates a cosine within about 0.02. A shorter one takes four."""
+    return length >= 1000
+
+
 def code_length(length: int) -> int:
     return length + length % 2
 
@@ -34,7 +37,7 @@ def empty_lists(centroids: Array, full_length: int) -> Any:
     count, length = centroids.shape
     types = faiss.IndexFlatIP(length)
     types.add(centroids)
-    if full_length >= ONE_BIT_FROM:
+    if takes_one_bit(full_length):
         lists = faiss.IndexIVFRaBitQ(types, length, count, faiss.METRIC_INNER_PRODUCT)
         lists.qb = QUERY_BITS
     else:

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from foveate.core.arrays import Array, common
+from foveate.core.arrays import Array, among
 from foveate.core.cores import quiet_blas
 from foveate.core.logs import log_step
 from foveate.core.model import Model
@@ -73,7 +73,7 @@ class Groups:
             if len(alive) + len(new) - fitted <= unsorted_at_most(fitted):
                 return self._extended(held.segments, alive, new)
         base = self._fitted(keys := self.layer.keys(), "search")
-        alive = np.concatenate([_among(each.segment.keys, keys) for each in base])
+        alive = np.concatenate([among(each.segment.keys, keys) for each in base])
         return self._extended([each.segment for each in base], alive, left_over(base, keys))
 
     def _extended(self, segments: list[Segment], alive: Array, new: Array) -> Population:
@@ -133,9 +133,3 @@ class Groups:
             for part in in_segments(loose):
                 log_step("fitting groups", images=len(part))
                 yield fit_segment(self.layer, self.model, part, whitenings, typed=True)
-
-
-def _among(own: Array, keys: Array) -> Array:
-    found = np.zeros(len(own), bool)
-    found[common(own, keys)[0]] = True
-    return found

@@ -31,7 +31,8 @@ class KnownFile(NamedTuple):
     changed_ns: int
     digest: bytes | None
     problem: str | None
-    reading: int | None
+    misread: bool
+    """Whether it was last read in another way than files now are."""
     encoded: bool
     """Whether this layer has all its members."""
 
@@ -78,11 +79,14 @@ class Layer:
     def covers(self, folder: Path) -> bool:
         return self.catalogue.folder() == folder and self.exists()
 
-    def files(self) -> dict[bytes, KnownFile]:
+    def files(self, reading: int) -> dict[bytes, KnownFile]:
+        """The exceptions are listed once, which is twice as quick as asking after each file."""
         rows = self._read(
-            "SELECT path, size, modified_ns, changed_ns, f.digest, problem, reading, "
-            f"(SELECT min({_ENCODED}) FROM members m WHERE m.digest = f.digest) AS encoded "
-            "FROM files f LEFT JOIN contents USING (digest)"
+            "SELECT path, size, modified_ns, changed_ns, digest, problem, "
+            "digest IN (SELECT digest FROM contents WHERE reading != :reading), "
+            "digest IS NOT NULL AND digest NOT IN (SELECT digest FROM files WHERE digest IS NOT NULL "
+            f"EXCEPT SELECT digest FROM members UNION SELECT digest FROM members m WHERE NOT {_ENCODED}) FROM files",
+            reading=reading,
         )
         return {file.path: file for file in map(KnownFile._make, rows)}
 

@@ -31,28 +31,35 @@ class Encoding(NamedTuple):
         """A layer that adds values to another's tokens is not `placed`: it has no geometry of its own."""
         geometry = np.column_stack([path.fire_ms, path.centres, path.extents]).astype("<f4").tobytes()
         regions = None if path.regions is None else path.regions.astype(_region_type(len(path))).tobytes()
-        dtype, descriptors = path.descriptors.dtype.str, path.descriptors.tobytes()
-        if rounding:
-            dtype, descriptors = FACTORED, factored(path.descriptors, rounding, path.has_gist)
-            geometry, regions = zlib.compress(geometry), regions and zlib.compress(regions)
-        return cls(
+        exact = cls(
             width=int(path.size[0]),
             height=int(path.size[1]),
             has_gist=bool(path.has_gist),
             geometry=geometry if placed else b"",
-            dtype=dtype,
+            dtype=path.descriptors.dtype.str,
             length=path.descriptors.shape[1],
-            descriptors=descriptors,
+            descriptors=path.descriptors.tobytes(),
             columns=0 if path.regions is None else path.regions.shape[1],
             regions=regions if placed else None,
+        )
+        return exact.rounded(rounding) if rounding else exact
+
+    def rounded(self, rounding: float) -> "Encoding":
+        """Of a row that is yet to be factored."""
+        return self._replace(
+            dtype=FACTORED,
+            descriptors=factored(self.values(None), rounding, self.has_gist),
+            geometry=zlib.compress(self.geometry),
+            regions=self.regions and zlib.compress(self.regions),
         )
 
     def values(self, rounding: float | None) -> Array:
         """A row that is yet to be factored reads as if it were, so that no result depends on how far that has come."""
         if self.dtype == FACTORED:
             return multiplied(self.descriptors, self.length)
-        exact = np.frombuffer(self.descriptors, self.dtype).reshape(-1, self.length)
-        return multiplied(factored(exact, rounding, self.has_gist), self.length) if rounding else exact
+        if rounding:
+            return self.rounded(rounding).values(None)
+        return np.frombuffer(self.descriptors, self.dtype).reshape(-1, self.length)
 
     def scanpath(self, rounding: float | None = None) -> Scanpath:
         read = zlib.decompress if self.dtype == FACTORED else bytes

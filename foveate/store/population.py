@@ -14,7 +14,7 @@ import numpy as np
 from foveate.core.arrays import Array, common
 from foveate.core.scanpath import Scanpath
 from foveate.core.space import Whitening
-from foveate.store.codes import ONE_BIT_FROM
+from foveate.store.codes import takes_one_bit
 from foveate.store.database import KEY
 from foveate.store.layer import Layer
 from foveate.store.segments import Segment
@@ -115,7 +115,7 @@ class Population:
             members = self._alive.copy()
             members[self._alive] = among
             passing = min(tokens, int(among.sum() if gist else self._counts[members].sum()))
-        one_bit = len(vector) >= ONE_BIT_FROM
+        one_bit = takes_one_bit(len(vector))
         while True:
             thorough = min(wanted * SCANNED_PER_WANTED, max(SCANNED_SHARE * self._tokens, ONE_BIT_TOKENS * one_bit))
             share = max(SCANNED_TOKENS, thorough, wanted * LEAST_PER_WANTED) / max(tokens, 1)

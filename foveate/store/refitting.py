@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from foveate.core.arrays import Array, common
+from foveate.core.arrays import Array, among, common
 from foveate.store.base import Base, Fitted
 
 SEGMENT_IMAGES = 100_000
@@ -48,7 +48,7 @@ def left_over(kept: Base, keys: Array) -> Array:
     """The keys that none of those segments has."""
     loose = np.ones(len(keys), bool)
     for each in kept:
-        loose[common(each.segment.keys, keys)[1]] = False
+        loose &= ~among(keys, each.segment.keys)
     return keys[loose]
 
 

@@ -12,7 +12,7 @@ from foveate.core.arrays import Array, spans, unit
 from foveate.core.model import Model, space_of
 from foveate.core.scanpath import Scanpath
 from foveate.core.space import Whitening
-from foveate.store.codes import ONE_BIT_FROM, code_length, empty_lists, turned
+from foveate.store.codes import code_length, empty_lists, takes_one_bit, turned
 from foveate.store.layer import Layer
 from foveate.store.types import Types
 
@@ -108,7 +108,7 @@ def fit_segment(layer: Layer, model: Model, keys: Array, whitenings: Sequence[Wh
 def _types(layer: Layer, model: Model, keys: Array, kind: int, whitening: Whitening, kept: Array) -> Types | None:
     few = next(_batches(layer, model, keys[:FEW_IMAGES]))
     each = (few.kinds == kind).sum() / len(few.counts)
-    if each * len(keys) <= FLAT_TOKENS or (len(whitening.mean) >= ONE_BIT_FROM and len(keys) <= FLAT_IMAGES):
+    if each * len(keys) <= FLAT_TOKENS or (takes_one_bit(len(whitening.mean)) and len(keys) <= FLAT_IMAGES):
         return None
     count = min(int(each * len(keys)) // TOKENS_PER_TYPE, MAX_TYPES)
     sample = _batches(layer, model, keys[: max(int(count * SAMPLE_PER_TYPE / each), 3 * FEW_IMAGES)])

@@ -22,7 +22,7 @@ def shrink(layer: Layer, stop: threading.Event) -> None:
     with suppress(UnwritableIndexError):
         while layer.rounding and not stop.is_set() and (rows := database.read(_IN_FULL, identity=layer.identity)):
             try:
-                new = [(*layer.packed(Encoding._make(row[:-1]).scanpath()), row[-1]) for row in rows]
+                new = [(*Encoding._make(row[:-1]).rounded(layer.rounding), row[-1]) for row in rows]
             except (ValueError, TypeError) as error:
                 raise database.damaged(error) from error
             with database.transaction(quietly=True) as db:

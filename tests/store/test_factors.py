@@ -12,7 +12,7 @@ from hypothesis.extra.numpy import arrays
 import foveate
 from foveate.core.arrays import unit
 from foveate.store.factors import factored, multiplied
-from tests.helpers import command, photo
+from tests.helpers import TwoLayers, beads, command, photo
 from tests.store.test_formats import fixture, sql
 
 SIZES = "SELECT dtype, count(*) FROM encodings JOIN layers ON id = layer WHERE identity LIKE '%dinov2%' GROUP BY 1"
@@ -95,3 +95,14 @@ def test_a_damaged_encoding_is_reported(tmp_path):
     sql(index, "UPDATE encodings SET descriptors = substr(descriptors, 1, 900) WHERE dtype = 'factored'")
     with pytest.raises(foveate.StoreError, match="is damaged"):
         foveate.Collection(folder, index, "dinov2").search(folder / "cup.jpg")
+
+
+def test_a_second_layer_that_comes_to_be_rounded_shrinks(folder, monkeypatch):
+    for letters in ("rg", "rb", "y"):
+        beads(letters).save(folder / f"{letters}.png")
+    foveate.Collection(folder, model=TwoLayers()).update()
+    monkeypatch.setattr(TwoLayers, "rounding", 0.1, raising=False)
+    collection = foveate.Collection(folder, model=TwoLayers())
+    assert collection.update().encoded == 0
+    assert sql(collection.index, "SELECT count(*) FROM encodings WHERE dtype = 'factored'") == [(3,)]
+    assert collection.search(folder / "rg.png").hits[0].path.stem == "rg"

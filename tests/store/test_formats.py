@@ -141,7 +141,7 @@ def test_a_file_has_members_and_a_member_gains_layers_at_any_time(tmp_path):
         layer.begin()
         layer.record({member.key: path for member in members})
     assert (early.keys().tolist(), late.keys().tolist()) == ([frame.key, tile.key], [tile.key])
-    assert [layer.files()[b"clip"].encoded for layer in (early, late)] == [True, False]
+    assert [layer.files(2)[b"clip"].encoded for layer in (early, late)] == [True, False]
     assert [source.member for source in catalogue.sources([frame.key, tile.key]).values()] == [frame, tile]
 
 

@@ -118,7 +118,7 @@ class Update:
         self._layer.begin()
         for path, reason in unreadable.items():
             self._skip(path, reason)
-        known, todo = self._layer.files(), []
+        known, todo = self._layer.files(READING), []
         videos = {path for path in files if path.lower().endswith(VIDEO_ENDINGS)}
         self._stems = still_stems(files) if videos else set()
         for path, stamp in files.items():
@@ -291,4 +291,4 @@ class Update:
 
 def _is_current(was: KnownFile, stamp: tuple[int, int, int]) -> bool:
     unchanged = (was.size, was.modified_ns, was.changed_ns) == stamp
-    return unchanged and (was.digest is None or (bool(was.encoded) and was.reading == READING))
+    return unchanged and (was.digest is None or (was.encoded and not was.misread))

@@ -4,6 +4,7 @@ import numpy as np
 
 from foveate.agents.search.search import Search
 from foveate.agents.search.tokens import Tokens
+from foveate.core.arrays import sparse_zeros
 from foveate.core.errors import PolicyError
 from foveate.core.parameters import Count, Fraction, NonNegative, Share, parameters
 
@@ -31,7 +32,7 @@ class FirstToken:
         if not len(foas := search.query.foas):
             return
         self.relevance = np.where(search.query.is_gist, 0, self.modulation**search.query.ranks)
-        self.matched = np.zeros((search.size, len(search.query)), np.float32)
+        self.matched = sparse_zeros((search.size, len(search.query)), np.float32)
         budget = self.wake + self.wake_per_hit * search.top if search.top else search.size
         group = search.group(foas[0], budget).agents
         search.truncated = len(group) == budget < search.size

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from foveate.agents.search.search import Search
 from foveate.agents.search.tokens import Tokens
-from foveate.core.arrays import Array
+from foveate.core.arrays import Array, sparse_zeros
 from foveate.core.errors import PolicyError
 from foveate.core.parameters import Count, NonNegative, Positive, Share, parameters
 
@@ -81,8 +81,8 @@ class IpMatch:
         if search.examples > 1:
             raise PolicyError("ip-match compares one scanpath with another, so it takes one example")
         self.columns = np.flatnonzero(~search.query.is_gist)
-        self.total = np.zeros(search.size)
-        self.counted = np.zeros(search.size, int)
+        self.total = sparse_zeros(search.size)
+        self.counted = sparse_zeros(search.size, int)
         self.open = np.ones(search.size, bool)
         search.wake(search.everyone())
 
