@@ -49,7 +49,7 @@ class Dinov2:
 
     patch: ClassVar[int] = PATCH
     min_score: ClassVar[float] = 0.45
-    evidence: ClassVar[float] = 0.39
+    evidence: ClassVar[float] = 0.38
     rounding: ClassVar[float] = 0.6
     version: ClassVar[int] = 1
     incidental: ClassVar[tuple[str, ...]] = ("weights", "device")
