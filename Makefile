@@ -8,7 +8,7 @@ demo: .venv/.product
 	$(BIN)/foveate demo
 
 test: lint chromium compiled .venv-datumaro/.ready
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.tests
 	$(BIN)/ruff check .
@@ -17,7 +17,7 @@ lint: .venv/.tests
 	$(BIN)/lint-imports
 
 chromium: .venv/.tests
-	@command -v chromium || command -v chromium-browser || command -v google-chrome || $(BIN)/playwright install chromium
+	@command -v chromium-headless-shell || command -v chromium || command -v chromium-browser || command -v google-chrome || $(BIN)/playwright install chromium --only-shell
 
 # As pip leaves an install. Where Python may not write bytecode, each process would otherwise compile foveate anew.
 compiled: | $(BIN)/python

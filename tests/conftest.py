@@ -94,7 +94,9 @@ def folder(tmp_path):
 @pytest.fixture(scope="module")
 def browser():
     """For one module at a time, since Playwright keeps an event loop running while it is open."""
-    installed = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    installed = filter(
+        None, map(shutil.which, ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"))
+    )
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=next(installed, None), args=quiet)

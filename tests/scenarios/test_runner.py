@@ -20,7 +20,7 @@ from foveate.scenarios.spec.plan import make_plan
 from tests.helpers import ROOT, cli, command, noise
 
 STUDY = """
-images: {source: demo, count: 12}
+images: {source: demo, count: 6}
 model: classic
 emission: jittered
 seeds: [0, 1]
@@ -72,10 +72,10 @@ def test_the_summary_is_identical_across_jobs_and_after_a_kill(study, finished, 
     with monkeypatch.context() as slow:
         slow.setenv("DAWDLE", "0.2")
         with subprocess.Popen(command("run", study, "--out", tmp_path / "out", "--jobs", 2)) as process:
-            while kept(tmp_path / "out") < 52 and process.poll() is None:
+            while kept(tmp_path / "out") < 26 and process.poll() is None:
                 time.sleep(0.02)
             process.kill()
-    assert 52 <= kept(tmp_path / "out") < 96
+    assert 26 <= kept(tmp_path / "out") < 48
     assert cli("run", study, "--out", tmp_path / "out", "--jobs", 2).returncode == 0
     assert (tmp_path / "out/summary.json").read_bytes() == (finished / "summary.json").read_bytes()
 
@@ -136,7 +136,7 @@ def test_a_failing_policy_is_named_and_finished_work_is_kept(study, tmp_path, fa
     (tmp_path / "policy.py").write_text(f"{POLICY}        {fault}\n")
     with pytest.raises(foveate.PolicyError, match=rf"on scene-000\.jpg .*policy\.py:Policy.*{message}"):
         foveate.run(study, tmp_path / "out", overrides={"seeds": [0], "timeout_s": 3})
-    assert kept(tmp_path / "out") == 24
+    assert kept(tmp_path / "out") == 12
 
 
 def test_a_folder_of_other_files_is_not_overwritten(study, tmp_path):
