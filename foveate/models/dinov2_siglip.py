@@ -1,5 +1,6 @@
 """The default model: DINOv2 chooses where to look, and SigLIP says what is there, in the space of words."""
 
+import math
 from dataclasses import fields
 from typing import ClassVar
 
@@ -18,6 +19,7 @@ from foveate.models.networks.siglip_network import GRID, SIDE, SiglipNetwork, si
 from foveate.models.spaces import shipped_space
 
 WIDTH = 768
+PIECE = math.gcd(WIDTH, *WIDTHS.values())
 # Box queries do best with the head's learned attention, and words with none of it.
 HEED = 0.5
 THING_CONTEXT = 2.5
@@ -73,9 +75,12 @@ class Dinov2Siglip(Dinov2):
 
     def vectors(self, descriptors: Array) -> Array:
         vectors = descriptors.astype(np.float32)
-        split = WIDTHS[self.network]
-        for part in vectors[..., :split], vectors[..., split:]:
-            part *= (2 * np.vecdot(part, part)[..., None] + np.float32(1e-24)) ** -0.5
+        # In pieces of one length, since numpy scales a slice of the columns half as fast.
+        pieces = vectors.reshape(*vectors.shape[:-1], vectors.shape[-1] // PIECE, PIECE)
+        squares, split = np.vecdot(pieces, pieces), WIDTHS[self.network] // PIECE
+        for part in squares[..., :split], squares[..., split:]:
+            part[:] = part.sum(axis=-1, keepdims=True)
+        pieces *= (2 * squares[..., None] + np.float32(1e-24)) ** -0.5
         return vectors
 
     def words(self, text: str) -> Array:

@@ -3,6 +3,7 @@
 import zlib
 
 import numpy as np
+from imagecodecs import deflate_decode
 
 from foveate.core.arrays import Array, unit
 
@@ -40,7 +41,9 @@ def factored(descriptors: Array, step: float, has_gist: bool) -> bytes:
 
 def multiplied(content: bytes, length: int) -> Array:
     """Each row is stretched to fill a byte a value. The sums are of whole numbers, so every machine gets the same."""
-    count, values = int.from_bytes(content[:4]), np.frombuffer(zlib.decompress(content[4:]), np.int8).astype(np.float32)
+    # Quicker than zlib, but it must be given room. Huffman codes alone take at least a bit a byte.
+    inflated = deflate_decode(content[4:], out=8 * len(content))
+    count, values = int.from_bytes(content[:4]), np.frombuffer(inflated, np.int8).astype(np.float32)
     kept = len(values) // (count + length)
     rows = values[: kept * count].reshape(kept, count).T @ values[kept * count :].reshape(kept, length)
     rows *= 127 / np.maximum(rows.max(axis=1, initial=1), -rows.min(axis=1))[:, None]

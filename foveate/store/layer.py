@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from imagecodecs import DeflateError
 
 from foveate.core.arrays import Array
 from foveate.core.errors import StoreError
@@ -145,7 +146,7 @@ class Layer:
                 return [row.scanpath(self.rounding) for row in own]
             pairs = zip(self.below.scanpaths(keys), own, strict=True)
             return [path.extended(row.values(self.rounding)) for path, row in pairs]
-        except (ValueError, TypeError, zlib.error) as error:
+        except (ValueError, TypeError, zlib.error, DeflateError) as error:
             raise self.database.damaged(error) from error
         except KeyError:
             raise StoreError("the index was pruned while it was being read. Try again") from None
