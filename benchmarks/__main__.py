@@ -11,7 +11,6 @@ PARTS = (
     "indexing",
     "waiting",
     "peers",
-    "settings",
     "queries",
     "labelling",
     "looks",

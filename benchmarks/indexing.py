@@ -3,6 +3,7 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -16,25 +17,26 @@ from foveate.imaging.pictures import open_picture
 from foveate.models.networks.dinov2_network import dinov2_network
 from foveate.models.networks.siglip_network import siglip_network
 
-IMAGES = 160
+IMAGES, ROUNDS = 160, 3
+RATE = "images_per_s"
 
 
 def run(bench: Bench) -> None:
     (folder := bench.scratch / "photos").mkdir()
     for file in sorted((bench.data / "objects/images").iterdir())[:IMAGES]:
         shutil.copy(file, folder)
-    peer = apart(_index, folder, OneSiglipVector)
+    # In turns, since a shared machine's speed drifts.
+    turns = [(_index, folder, OneSiglipVector), (_index, folder, "dinov2-siglip"), (_bare, folder)]
+    rounds = zip(*([apart(*turn) for turn in turns] for _ in range(ROUNDS)), strict=True)
+    peer, ours, bare = ({name: median(run[name] for run in runs) for name in runs[0]} for runs in rounds)
     show("one SigLIP vector", **peer)
-    bare = apart(_bare, folder)
-    show("bare inference of both networks", images_per_s=bare)
-    for model in ("dinov2-siglip", "dinov2", "classic"):
-        figures = apart(_index, folder, model)
-        show(model, **figures, against_peer=figures["images_per_s"] / peer["images_per_s"])
-        if model == "dinov2-siglip":
-            show(model, against_bare_inference=figures["images_per_s"] / bare)
+    show("bare inference of both networks", **bare, foveate_against_it=ours[RATE] / bare[RATE])
+    others = {model: apart(_index, folder, model) for model in ("dinov2", "classic")}
+    for model, figures in ({"dinov2-siglip": ours} | others).items():
+        show(model, **figures, against_peer=figures[RATE] / peer[RATE])
 
 
-def _bare(folder: Path) -> float:
+def _bare(folder: Path) -> dict[str, float]:
     """One image on each core, with the networks loaded and the pixels ready."""
     networks = dinov2_network("small", None, "int8", "cpu"), siglip_network(None, "int8", "cpu")
     photos = map(open_picture, sorted(folder.iterdir())[: IMAGES // 2])
@@ -47,7 +49,7 @@ def _bare(folder: Path) -> float:
 
     infer(pixels[0])
     with ThreadPoolExecutor(cores()) as threads:
-        return len(pixels) / timed(lambda: list(threads.map(infer, pixels)))[0]
+        return {RATE: len(pixels) / timed(lambda: list(threads.map(infer, pixels)))[0]}
 
 
 def _index(folder: Path, contender: Any) -> dict[str, float]:
@@ -58,7 +60,7 @@ def _index(folder: Path, contender: Any) -> dict[str, float]:
     words = {"text": "a dog", "refine": 4} if contender == "dinov2-siglip" else {}
     photos.search(min(folder.iterdir()), foveate.Box(50, 50, 100, 100), top=10, **words)
     figures = {
-        "images_per_s": IMAGES / seconds,
+        RATE: IMAGES / seconds,
         "peak_mb": memory_mb(),
         "kb_per_image": disk / IMAGES / 1000,
     }

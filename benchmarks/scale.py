@@ -51,10 +51,9 @@ def times(folder: Path, small: Path, large: Path, kinds: dict[str, list[Asked]])
 
 
 def filters(folder: Path, index: Path, boxes: list[Asked]) -> None:
-    """Each query has a filter of its own, which keeps a hundredth. Its box has been encoded already, in both times."""
+    """Each query has a filter of its own, which keeps a hundredth. Both times are of a second asking, from caches."""
     photos = foveate.Collection(folder, index)
-    for asked in boxes:
-        photos.search(**asked)
+    photos.search(**boxes[0])
     show("the first filter, which reads every name", seconds=timed(photos.search, **boxes[0], within="mixed/99")[0])
     for kind, chosen in {
         "subfolder": lambda part: {"within": f"mixed/{part}"},
@@ -62,10 +61,11 @@ def filters(folder: Path, index: Path, boxes: list[Asked]) -> None:
     }.items():
         plain, narrow, shared = [], [], []
         for part, asked in enumerate(boxes[::3]):
-            plain.append(timed(photos.search, **asked)[0])
-            narrow.append((found := timed(photos.search, **asked, **chosen(part)))[0])
+            for times, options in ((plain, {}), (narrow, chosen(part))):
+                found = photos.search(**asked, **options)
+                times.append(timed(photos.search, **asked, **options)[0])
             oracle = photos.search(**asked, coordinator="exhaustive", **chosen(part))
-            shared.append(_shared(found[1], [hit.path for hit in oracle.hits]))
+            shared.append(_shared(found, [hit.path for hit in oracle.hits]))
         ratio = median(narrow) / median(plain)
         show(f"a hundredth by {kind}", top_10=fmean(shared), ms=1000 * median(narrow), ratio=ratio)
 
