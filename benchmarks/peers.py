@@ -22,10 +22,9 @@ def run(bench: Bench) -> None:
         contest(bench, "covers", label, contender)
 
 
-def contest(bench: Bench, name: str, label: str, contender: Any, **options: Any) -> dict[str, float]:
+def contest(bench: Bench, name: str, label: str, contender: Any, **options: Any) -> None:
     figures = apart(_compete, bench, name, contender, options)
     show(f"{name}, {label}", **figures)
-    return figures
 
 
 def pooled(records: Iterable[Record], *metrics: str) -> dict[str, float]:

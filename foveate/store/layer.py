@@ -81,7 +81,7 @@ class Layer:
         return self.catalogue.folder() == folder and self.exists()
 
     def files(self, reading: int) -> dict[bytes, KnownFile]:
-        """The exceptions are listed once, which is twice as quick as asking after each file."""
+        """The exceptions are listed once, which is quicker than asking after each file."""
         rows = self._read(
             "SELECT path, size, modified_ns, changed_ns, digest, problem, "
             "digest IN (SELECT digest FROM contents WHERE reading != :reading), "
