@@ -98,7 +98,7 @@ def duplicates(
 
 def serve(
     folder: shared.Folder,
-    port: Annotated[int | None, Option(metavar="N", help="By default 8417, or the next free one.")] = None,
+    port: Annotated[int | None, Option(metavar="N", help="By default as last time, or from 8417 up.")] = None,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
     labels: shared.LabelsFile = None,
     no_videos: shared.NoVideos = False,

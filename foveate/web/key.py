@@ -1,4 +1,4 @@
-"""The secret that opens a folder's page."""
+"""What a folder's page keeps over a restart: the secret that opens it, and its port."""
 
 import hmac
 import html
@@ -37,6 +37,17 @@ def key_for(folder: Path) -> Key:
         seed = file.read_bytes()
     derived = hmac.digest(seed, os.fsencode(folder), "sha256").hex()
     return Key(derived[:48], f"foveate-{derived[48:]}")
+
+
+def last_port(key: Key) -> list[int]:
+    with suppress(OSError, ValueError):
+        return [int((_private_folder() / f"{key.cookie}.port").read_bytes())]
+    return []
+
+
+def keep_port(key: Key, port: int) -> None:
+    with suppress(OSError):
+        _write_privately(_private_folder() / f"{key.cookie}.port", b"%d" % port)
 
 
 def open_privately(address: str) -> None:

@@ -37,8 +37,9 @@ class Server:
 
 
 @contextmanager
-def serving(folder, *options, wait=True, **environment):
-    arguments = command("serve", folder, "--no-browser", *options)
+def serving(folder, *options, wait=True, port=0, **environment):
+    """On any free port unless told, so that servers of other tests do not take the usual ones."""
+    arguments = command("serve", folder, "--no-browser", *options, *([] if port is None else ["--port", port]))
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(arguments, text=True, env=os.environ | environment, **pipes) as process:
         try:

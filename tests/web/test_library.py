@@ -115,14 +115,14 @@ def test_hits_marks_and_pictures_follow_the_folder_at_a_rescan(browser, folder):
 
 def test_after_a_restart_the_grid_is_whole_and_an_export_says_why_it_failed(browser, folder):
     with socket.create_server(("127.0.0.1", 0)) as free:
-        options = *CLASSIC, "--port", free.getsockname()[1]
+        port = free.getsockname()[1]
     with ExitStack() as browsing:
-        with serving(fill(folder), *options) as server:
+        with serving(fill(folder), *CLASSIC, port=port) as server:
             search(page := browsing.enter_context(page_of(browser, server)))
         page.get_by_role("button", name="Export CSV").click()
         expect(page.locator("#notice")).to_contain_text("does not answer")
         noise(60).save(folder / "later.png")
-        with serving(folder, *options):
+        with serving(folder, *CLASSIC, port=port):
             expect(page.locator("#hits")).to_contain_text("later.png")
             finished(page)
             with page.expect_download() as download:

@@ -15,7 +15,8 @@ from PIL import ExifTags, Image
 from playwright.sync_api import expect
 
 from foveate import Box
-from foveate.web.key import open_privately
+from foveate.web.key import key_for, open_privately
+from foveate.web.server import _listen_as_before
 from tests.helpers import beads, cli, noise
 from tests.web.serving import drag, page_of, serving
 
@@ -200,11 +201,12 @@ def test_without_the_secret_nothing_is_shown(server):
 def test_an_open_page_survives_a_restart_and_opens_no_other_folder(browser, folder, server):
     noise(0).save(folder / "a.png")
     with closing(browser.new_page()) as page:
-        with serving(folder, "--model", "classic") as first:
+        # Another folder has the first usual port, and then leaves it.
+        with _listen_as_before(key_for(folder.parent)), serving(folder, "--model", "classic", port=None) as first:
             page.goto(first.address)
             page.get_by_title("a.png").click()
             assert "token" not in page.url
-        with serving(folder, "--model", "classic") as second:
+        with serving(folder, "--model", "classic", port=None) as second:
             page.get_by_text("Search by the whole picture").click()
             assert finished(page, "1 hit") == ["a.png"]
         assert server.ask(f"/?{urlsplit(second.address).query}", Cookie=second.cookie)[0] == 403
