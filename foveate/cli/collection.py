@@ -140,7 +140,7 @@ def update_if_writable(photos: Collection) -> None:
     try:
         _update(photos)
     except UnwritableIndexError as error:
-        if not photos.images():
+        if not photos.part.files.part(0, 1):
             raise
         remark(f"The index is searched as it stands, without the latest changes: {error}.")
 

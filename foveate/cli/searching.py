@@ -120,7 +120,7 @@ def search(
         if not result.hits:
             remark(
                 "Nothing was found."
-                if any(each.images() for each in collections)
+                if any(each.part.files.part(0, 1) for each in collections)
                 else f"There are no images in {folder}."
             )
     if trace:

@@ -203,6 +203,11 @@ class Collection:
                 if stop.is_set():
                     break
                 shrink(stage.layer, stop)
+                if listing and stage.layer.exists() and not self.lacking():
+                    # Nothing has changed, and this layer has all that the first has.
+                    stage.layer.begin()
+                    done = stage
+                    continue
                 keep_up = partial(self._stages.keep_up, stage)
                 update = Update(self.folder, stage.layer, encoder_of(stage.model), stop, self.videos, keep_up)
                 try:

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import threading
 from collections import deque
 from pathlib import Path
 from typing import NamedTuple
@@ -40,13 +41,16 @@ class Listing(NamedTuple):
     """Folders and files that could not be looked at, and why."""
 
 
-def walk(root: Path, index: Path | None = None) -> Listing:
-    """Every regular file, following links. A folder reached twice is listed once, by its real name if it can."""
+def walk(root: Path, index: Path | None = None, stop: threading.Event | None = None) -> Listing:
+    """Every regular file, following links. A folder reached twice is listed once, by its real name if it can.
+
+    Once `stop` is set, it returns the part that it has.
+    """
     listing = Listing({}, {})
     # Not by inode: network drives may give every folder the same one.
     seen = {os.path.realpath(os.fsencode(index))} if index else set()
     folders = deque([(os.fsencode(root), b"")])
-    while folders:
+    while folders and not (stop and stop.is_set()):
         folder, prefix = folders.popleft()
         try:
             if (place := os.path.realpath(folder)) in seen:

@@ -25,6 +25,7 @@ POLICIES: tuple[Kind, ...] = ("coordinator", "emission", "explorer")
 AT_ONCE = 4
 KEPT_RESULTS, KEPT_TRACES = 20, 4
 MOST_SHOWN = 1000
+SKIPPED_NAMED = 2
 
 
 class Pick(BaseModel):
@@ -158,5 +159,6 @@ class PageSearches:
             "cutOff": result.cut_off,
             "provisional": PROVISIONAL if result.provisional else None,
             "cutShort": CUT_SHORT if result.truncated else None,
-            "skipped": [f"{self._gallery.name(path)}: {reason}" for path, reason in result.skipped],
+            "skippedCount": len(result.skipped),
+            "skipped": [f"{self._gallery.name(path)}: {reason}" for path, reason in result.skipped[:SKIPPED_NAMED]],
         }

@@ -84,7 +84,9 @@ class Update:
 
     def run(self, progress: Progress | None, listing: Listing | None) -> UpdateReport:
         """`listing` is the pass before's, if that is still fresh."""
-        listing = listing or walk(self._folder, self._catalogue.database.folder)
+        listing = listing or walk(self._folder, self._catalogue.database.folder, self._stop)
+        if self._stop.is_set():
+            return self._report  # What the walk did not reach has not gone.
         todo = self._survey(listing)
         self.fresh_listing = None if todo else listing
         stills = [file for file in todo if not file.path.lower().endswith(VIDEO_ENDINGS)]

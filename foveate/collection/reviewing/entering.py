@@ -1,9 +1,9 @@
 """Entering concepts and datasets in a labels file."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from foveate.collection.reviewing.pictures import described, kept, name_in
+from foveate.collection.reviewing.places import Places
 from foveate.core.boxes import Box, checked_box
 from foveate.core.errors import InputError
 from foveate.core.labels import box_id
@@ -18,9 +18,7 @@ SAME_BOX = 0.9
 
 
 class Entering:
-    """`places` says where each SHA-256 is in the collection."""
-
-    def __init__(self, ledger: Ledger, places: Mapping[str, Path], model: Model) -> None:
+    def __init__(self, ledger: Ledger, places: Places, model: Model) -> None:
         self._ledger, self._places, self._model = ledger, places, model
         self._ids = {mark.id for _, mark in ledger.marks()}
         self._described: dict[Path, ImageRecord] = {}

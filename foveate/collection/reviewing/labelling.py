@@ -16,6 +16,7 @@ from foveate.collection.labelling.options import LabelOptions
 from foveate.collection.labelling.precedence import Decided, overruled
 from foveate.collection.reviewing.entering import Entering
 from foveate.collection.reviewing.pictures import described, follow, name_in, note_landmarks, source_of, usual_file
+from foveate.collection.reviewing.places import Places
 from foveate.core.boxes import Box, BoxLike, checked_box
 from foveate.core.errors import InputError
 from foveate.core.labels import ACCEPTED, Found, Labels, box_id, checked_name
@@ -43,10 +44,8 @@ class Labelling:
         self.photos = photos
         self.warning: str | None = None
         """Names the concepts that the last round of learning had to leave out."""
-        self._seen: dict[str, Path] | None = None
-        self.file = (
-            usual_file(photos.folder, lambda sha256: sha256 in self._places) if file is None else full_path(file)
-        )
+        self._places = Places(photos)
+        self.file = usual_file(photos.folder, self._places) if file is None else full_path(file)
         self._decided = LabelsFile(self.file)
         # What the model proposed can be made again, so it lives in the cache, and a decision is quick to save.
         self._proposed = LabelsFile(
@@ -64,7 +63,8 @@ class Labelling:
 
     def load(self, dataset: str | os.PathLike[str]) -> list[str]:
         """Add the classes and boxes of a COCO or YOLO dataset, or of a CSV. Returns what was left out, and why."""
-        contents = self._look_about()
+        self._look_about()
+        contents = self.photos.contents()
         read = read_dataset(Path(dataset), Images(self.photos.folder, list(contents), list(contents.values())))
         with self._editing() as ledger, self._proposing(ledger) as proposed:
             try:
@@ -149,7 +149,9 @@ class Labelling:
     def labels(self) -> Labels:
         """The user's decisions, and the last proposals that they leave open, for the photos that are here."""
         ledger, proposed, found = self._followed(), self._proposals(), []
-        for sha256 in [each for each in ledger.images | proposed.images if each in self._places]:
+        for sha256 in ledger.images | proposed.images:
+            if not (path := self._places.get(sha256)):
+                continue
             images = [each.images.get(sha256) for each in (ledger, proposed)]
             own, offered = (image.boxes if image else () for image in images)
             settled = [_decided(mark) for mark in own if mark.wanted]
@@ -164,22 +166,19 @@ class Labelling:
             ]
             image = images[0] or images[1]
             assert image
-            found += [self._found(image, mark, ledger) for mark in (*own, *open_ones)]
+            found += [_found(path, image, mark, ledger) for mark in (*own, *open_ones)]
         classes = {concept.name: concept.id for concept in ledger.concepts.values()}
         return Labels(self.photos.folder, classes, sorted(found, key=lambda each: (each.path, -each.score, each.id)))
 
     def absent(self) -> list[str]:
         """The photos that have decisions, and are not in the collection now. Their decisions are kept."""
-        return [
-            i.file for i in self.ledger().images.values() if i.boxes and not i.picture and i.sha256 not in self._places
-        ]
+        marked = (image for image in self.ledger().images.values() if image.boxes and not image.picture)
+        return [image.file for image in marked if not self._places.get(image.sha256)]
 
     def path_of(self, sha256: str) -> Path:
-        if sha256 not in self._places:
-            self._look_about()
-        if sha256 not in self._places:
+        if not (path := Places(self.photos).get(sha256)):
             raise InputError("that photo has changed or gone. Rescan the folder")
-        return self._places[sha256]
+        return path
 
     def _propose(self, found: Sequence[Found], ids: dict[str, int]) -> None:
         ledger, learned = self.ledger(), set(ids.values())
@@ -195,14 +194,6 @@ class Labelling:
                     image = ImageRecord(file=name_in(ledger, each.path), sha256=sha256, size=each.size)
                     number, score = box_id(each.digest, str(concept), each.box), round(each.score, 6)
                     proposed.put(image, Mark(id=number, concept=concept, box=each.box, verdict="proposed", score=score))
-
-    def _found(self, image: ImageRecord, mark: Mark, ledger: Ledger) -> Found:
-        score = (mark.score or 0) if mark.verdict == "proposed" else float(mark.wanted)
-        path, label = self._places[image.sha256], ledger.concepts[mark.concept].name
-        confirmed, digest = mark.verdict != "proposed", bytes.fromhex(image.sha256)
-        return Found(
-            path, label, mark.place.within(image.size), score, score >= ACCEPTED, confirmed, image.size, digest, mark.id
-        )
 
     def _described(self, sha256: str, ledger: Ledger) -> ImageRecord:
         image = described(open_picture(path := self.path_of(sha256)), name_in(ledger, path))
@@ -233,28 +224,26 @@ class Labelling:
 
     def _followed(self) -> Ledger:
         if (stored := self.ledger()).concepts:
-            contents = self._look_about()
-            follow(followed := stored.copy(), self.photos.folder, contents, self._places)
+            self._look_about()
+            follow(followed := stored.copy(), self.photos.folder, self._places)
             if followed != stored:
                 try:
                     with self._editing() as ledger:
-                        follow(ledger, self.photos.folder, contents, self._places)
+                        follow(ledger, self.photos.folder, self._places)
                 except InputError as error:
                     log.warning(f"The photos' new names are not saved: {error}.")
                     return followed
         return self.ledger()
 
-    @property
-    def _places(self) -> dict[str, Path]:
-        """Listing a large folder is slow, so it waits until there are labels to place."""
-        if self._seen is None:
-            self._look_about()
-        return self._seen or {}
+    def _look_about(self) -> None:
+        self._places = Places(self.photos)
 
-    def _look_about(self) -> dict[Path, bytes]:
-        contents = self.photos.contents()
-        self._seen = {digest.hex(): path for path, digest in reversed(contents.items())}
-        return contents
+
+def _found(path: Path, image: ImageRecord, mark: Mark, ledger: Ledger) -> Found:
+    score = (mark.score or 0) if mark.verdict == "proposed" else float(mark.wanted)
+    label, box = ledger.concepts[mark.concept].name, mark.place.within(image.size)
+    confirmed, digest = mark.verdict != "proposed", bytes.fromhex(image.sha256)
+    return Found(path, label, box, score, score >= ACCEPTED, confirmed, image.size, digest, mark.id)
 
 
 def _decided(mark: Mark) -> Decided:

@@ -3,11 +3,10 @@
 import base64
 import hashlib
 import os
-from collections.abc import Callable, Mapping
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
+from foveate.collection.reviewing.places import Places
 from foveate.core.boxes import Box
 from foveate.core.errors import InputError
 from foveate.core.labels import box_id
@@ -20,8 +19,6 @@ from foveate.formats.saving import write_whole
 from foveate.imaging.looks import look_alike, look_of
 from foveate.imaging.pictures import Crop, Photo, open_picture
 
-Places = Mapping[str, Path]
-"""Where each SHA-256 is in the collection."""
 KEPT_CONTEXT, KEPT_SIDE = 6, 640
 SAMPLED, LANDMARKS = 20, 3
 
@@ -53,7 +50,7 @@ def source_of(image: ImageRecord, ledger: Ledger, places: Places) -> Path | byte
     return places.get(image.sha256) or _unchanged(Path(ledger.folder, image.file), image)
 
 
-def follow(ledger: Ledger, folder: Path, contents: Mapping[Path, bytes], places: Places) -> None:
+def follow(ledger: Ledger, folder: Path, places: Places) -> None:
     """Note new names, and carry boxes over to a photo that was edited and still shows the same."""
     if not os.path.isdir(ledger.folder):
         ledger.folder = readable(folder)
@@ -61,10 +58,10 @@ def follow(ledger: Ledger, folder: Path, contents: Mapping[Path, bytes], places:
         if image.picture:
             continue
         last = Path(ledger.folder, image.file)
-        if sha256 in places:
-            if (name := name_in(ledger, places[sha256])) != image.file and not _unchanged(last, image):
+        if place := places.get(sha256):
+            if (name := name_in(ledger, place)) != image.file and not _unchanged(last, image):
                 ledger.images[sha256] = image.but(file=name)
-        elif last in contents and contents[last].hex() not in ledger.images and image.look:
+        elif (edited := places.sha256_at(last)) and edited not in ledger.images and image.look:
             with suppress(InputError):
                 now = described(open_picture(last), image.file)
                 if now.size == image.size and look_alike(now.look, image.look):
@@ -74,7 +71,7 @@ def follow(ledger: Ledger, folder: Path, contents: Mapping[Path, bytes], places:
                     ledger.images[now.sha256] = now.but(boxes=boxes)
 
 
-def usual_file(folder: Path, is_here: Callable[[str], bool]) -> Path:
+def usual_file(folder: Path, places: Places) -> Path:
     """The folder's own labels file. One that has been renamed or copied goes on with the file that it had."""
     own = data_folder() / "labels" / f"{folder_key(folder)}.json"
     if (link := own.with_suffix(".link")).exists():
@@ -88,7 +85,7 @@ def usual_file(folder: Path, is_here: Callable[[str], bool]) -> Path:
         sample = [image for image in ledger.images.values() if not image.picture][:SAMPLED]
         moved = not os.path.isdir(ledger.folder)
         here = [
-            image for image in sample if (moved and is_here(image.sha256)) or _unchanged(folder / image.file, image)
+            image for image in sample if (moved and places.get(image.sha256)) or _unchanged(folder / image.file, image)
         ]
         if 2 * len(here) > len(sample):
             write_whole(link, other.name)
@@ -99,7 +96,7 @@ def usual_file(folder: Path, is_here: Callable[[str], bool]) -> Path:
 def note_landmarks(ledger: Ledger, places: Places) -> None:
     """A few photos, by which to know a renamed folder whose concepts have no box in it yet."""
     if all(image.picture for image in ledger.images.values()):
-        for path in islice(places.values(), LANDMARKS):
+        for path in places.first(LANDMARKS):
             with suppress(InputError):
                 image = described(open_picture(path), name_in(ledger, path))
                 ledger.images[image.sha256] = image

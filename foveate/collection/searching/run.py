@@ -90,9 +90,8 @@ class SearchRun:
         )
         self._model, self._provisional, self._listing = scope.model, scope.provisional, Listing(scope, self._examples)
         if not len(scope) or (scope.chosen is not None and not scope.chosen.any()):
-            if len(scope) and (
-                asked_for := [f"{name} {value}" for name, value in options.items() if name in FILTERS and value]
-            ):
+            asked_for = [f"{name} {_as_typed(value)}" for name, value in options.items() if name in FILTERS and value]
+            if len(scope) and asked_for:
                 folders = " or ".join(str(part.folder) for part in self._parts)
                 raise InputError(f"no file in {folders} is {' and '.join(asked_for)}")
             yield self._finished(SearchResult([], Stats()))
@@ -157,3 +156,7 @@ class SearchRun:
 def _moment(result: SearchResult) -> Moment:
     paths = [hit.path for hit in result.hits[:HISTORY_DEPTH]]
     return Moment(result.stats.virtual_ms, result.stats.tokens_emitted + result.stats.looks, paths)
+
+
+def _as_typed(value: object) -> str:
+    return " or ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)

@@ -14,6 +14,7 @@ from foveate.core.arrays import Array
 from foveate.core.scanpath import Scanpath
 from foveate.store.catalogue import Catalogue, Source
 from foveate.store.choice import Filter
+from foveate.store.file_list import FileList
 from foveate.store.groups import Groups
 from foveate.store.population import Group
 from foveate.store.shard import Host, Shard
@@ -31,6 +32,10 @@ class Part(NamedTuple):
     surveys: Surveys
     host: Host
     videos: bool
+
+    @property
+    def files(self) -> FileList:
+        return FileList(self.folder, self.stages.first.layer, self.videos)
 
 
 class Scope:

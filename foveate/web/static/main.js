@@ -71,7 +71,9 @@ function hitStatus() {
   if (!count) return `Nothing was found.${place().top ? "" : " No image is close enough to count as a match: try “Best 24”."}${early}`;
   const cut = hits.length < count ? ` The first ${hits.length} are shown, and an export has them all.` : "";
   const short = search.cutShort ? ` ${search.cutShort}` : "";
-  const unread = search.skipped.length ? ` Could not look inside ${search.skipped.join("; ")}.` : "";
+  const unnamed = search.skippedCount - search.skipped.length;
+  const others = unnamed > 0 ? `; and ${counted(unnamed, "other file")}` : "";
+  const unread = search.skipped.length ? ` Could not look inside ${search.skipped.join("; ")}${others}.` : "";
   const both = place().text && place().picture ? ", for the words and the picture together" : "";
   const weak = hits.filter((hit) => hit.score < cutOff() && !hit.example).length;
   const doubt = !weak ? "" : weak === count ? " Nothing matches well." : ` ${weak} ${weak === 1 ? "is" : "are"} weak.`;

@@ -1,0 +1,26 @@
+"""Where a collection holds each photo. Only those that are asked for are looked up, since there may be a million."""
+
+from pathlib import Path
+
+from foveate.collection.collection import Collection
+
+
+class Places:
+    """It remembers its answers, so that they agree while the index changes. Make another to look again."""
+
+    def __init__(self, photos: Collection) -> None:
+        self._folder, self._files = photos.folder, photos.part.files
+        self._known: dict[str, Path | None] = {}
+
+    def get(self, sha256: str) -> Path | None:
+        """The first by name, if there are copies."""
+        if sha256 not in self._known:
+            self._known[sha256] = self._files.first_holding(sha256)
+        return self._known[sha256]
+
+    def sha256_at(self, path: Path) -> str:
+        """Empty for a file that the collection does not have."""
+        return self._files.digest(path).hex() if path.is_relative_to(self._folder) else ""
+
+    def first(self, count: int) -> list[Path]:
+        return self._files.part(0, count)
