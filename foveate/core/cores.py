@@ -2,13 +2,18 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+T = TypeVar("T")
+R = TypeVar("R")
 _allowed: ContextVar[int | None] = ContextVar("cores", default=None)
 
 
@@ -25,6 +30,21 @@ def using_cores(count: int | None) -> Iterator[None]:
         yield
     finally:
         _allowed.reset(previous)
+
+
+def in_order(work: Callable[[T], R], jobs: Iterable[T], threads: int, ahead: int = 1) -> Generator[R, None, None]:
+    """As a pool's `map`, but only `ahead` jobs a thread are begun before their turn, so that memory does not grow."""
+    pool = ThreadPoolExecutor(threads, "foveate")
+    flying: deque[Future[R]] = deque()
+    try:
+        for job in jobs:
+            flying.append(pool.submit(work, job))
+            if len(flying) > ahead * threads:
+                yield flying.popleft().result()
+        while flying:
+            yield flying.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 class _QuietBlas:

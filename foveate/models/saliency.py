@@ -15,6 +15,7 @@ SURROUND_STEPS = (3, 4)
 MAP_LEVEL = 4
 # Contrast below this is rounding, which normalising would blow up into a peak.
 FAINTEST = 1e-3
+NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 def saliency_map(pixels: Array) -> Array:
@@ -39,11 +40,11 @@ def saliency_map(pixels: Array) -> Array:
 
 def normalised(feature: Array) -> Array:
     """Itti's N: a map with one strong peak keeps its weight, and one with many alike loses it."""
-    low, high = float(feature.min()), float(feature.max())
+    low, high = cv2.minMaxLoc(feature)[:2]
     if high - low < FAINTEST:
         return np.zeros_like(feature)
     scaled = (feature - low) / (high - low)
-    peaks = scaled[(scaled >= cv2.dilate(scaled, np.ones((3, 3), np.uint8))) & (scaled > 0.1)]
+    peaks = scaled[(scaled >= cv2.dilate(scaled, NEIGHBOURS)) & (scaled > 0.1)]
     others = (peaks.sum() - 1) / (len(peaks) - 1) if len(peaks) > 1 else 0.0
     weighted: Array = scaled * np.float32((1 - others) ** 2)
     return weighted

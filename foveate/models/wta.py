@@ -78,6 +78,8 @@ def likeness_winners(likeness: Array, weights: Array, count: int) -> tuple[Array
         # Only the patches that this winner covers better change anyone's gain.
         raised = np.flatnonzero(likeness[winner] > covered)
         before, covered[raised] = covered[raised], likeness[winner, raised]
-        gains -= weights[raised] @ (np.clip(likeness[raised], before[:, None], covered[raised, None]) - before[:, None])
+        lost = likeness[raised]
+        np.maximum(np.minimum(lost, covered[raised, None], out=lost), before[:, None], out=lost)
+        gains -= weights[raised] @ np.subtract(lost, before[:, None], out=lost)
         gains[winner] = -np.inf
     return np.array(winners, int), np.array(won)

@@ -132,4 +132,4 @@ class Groups:
         if len(loose := left_over(kept, keys)) or not kept:
             for part in in_segments(loose):
                 log_step("fitting groups", images=len(part))
-                yield fit_segment(self.layer, self.model, part, whitenings, typed=True)
+                yield fit_segment(self.layer, self.model, part, whitenings, typed=True, threads=self._threads)

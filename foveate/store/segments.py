@@ -9,6 +9,7 @@ import faiss
 import numpy as np
 
 from foveate.core.arrays import Array, spans, unit
+from foveate.core.cores import in_order
 from foveate.core.model import Model, space_of
 from foveate.core.scanpath import Scanpath
 from foveate.core.space import Whitening
@@ -28,6 +29,8 @@ FEW_IMAGES, SAMPLE_IMAGES = 100, 1000
 """The first is enough to count tokens by, and the second to fit a whitening."""
 SAMPLE_PER_TYPE = 30
 BATCH = 100
+MOST_THREADS = 4
+"""Each holds a batch, and beyond this they wait for the one that adds the codes."""
 
 
 class TypeLists(NamedTuple):
@@ -81,7 +84,9 @@ def coded_values(model: Model, kind: int, whitening: Whitening) -> Array:
     return spans(ends - space.strongest, np.array(space.strongest))
 
 
-def fit_segment(layer: Layer, model: Model, keys: Array, whitenings: Sequence[Whitening], typed: bool) -> Segment:
+def fit_segment(
+    layer: Layer, model: Model, keys: Array, whitenings: Sequence[Whitening], typed: bool, threads: int = 1
+) -> Segment:
     """Fit types on a sample, and then sort every token. If not `typed` there is one type, which needs no fit."""
     kinds, types = [], []
     for kind, whitening in enumerate(whitenings if len(keys) else ()):
@@ -89,26 +94,35 @@ def fit_segment(layer: Layer, model: Model, keys: Array, whitenings: Sequence[Wh
         types.append(_types(layer, model, keys, kind, whitening, kept) if typed else None)
         centroids = own.centroids if (own := types[-1]) else np.zeros((1, code_length(len(kept))), np.float32)
         kinds.append(TypeLists(whitening, empty_lists(centroids, len(whitening.mean)), kept))
+
+    def sort(part: Array) -> tuple[_Batch, Array, list[tuple[Array, Array]]]:
+        batch = _batch(layer, model, part)
+        lengths, coded = np.empty(len(batch.kinds), np.float32), []
+        for kind, ((whitening, _, kept), own) in enumerate(zip(kinds, types, strict=True)):
+            projected = whitening.project(batch.vectors[batch.kinds == kind])
+            lengths[batch.kinds == kind] = np.sqrt(np.einsum("ij,ij->i", projected, projected)).clip(1e-9)
+            codes = _for_coding(projected, kept)
+            coded.append((codes, own.of(codes) if own else np.zeros(len(codes), np.int64)))
+        return batch, lengths, coded
+
     counts: list[int] = []
     lengths = [np.zeros(0, np.float32)]
-    for batch in _batches(layer, model, keys):
+    for batch, own_lengths, coded in in_order(sort, _parts(keys), min(threads, MOST_THREADS)):
         owners = len(counts) + np.repeat(np.arange(len(batch.counts)), batch.counts)
         counts += batch.counts
-        lengths.append(np.empty(len(owners), np.float32))
-        for kind, (whitening, lists, kept) in enumerate(kinds):
-            chosen = batch.kinds == kind
-            projected = whitening.project(batch.vectors[chosen])
-            lengths[-1][chosen] = np.sqrt(np.einsum("ij,ij->i", projected, projected)).clip(1e-9)
-            codes, labels = _for_coding(projected, kept), owners[chosen]
-            places = own.of(codes) if (own := types[kind]) else np.zeros(len(codes), np.int64)
-            lists.add_core(len(codes), *map(faiss.swig_ptr, (codes, labels, places)))
+        lengths.append(own_lengths)
+        for kind, (codes, places) in enumerate(coded):
+            labels = owners[batch.kinds == kind]
+            kinds[kind].lists.add_core(len(codes), *map(faiss.swig_ptr, (codes, labels, places)))
     return Segment(keys, np.array(counts, np.int64), np.concatenate(lengths), tuple(kinds))
 
 
 def _types(layer: Layer, model: Model, keys: Array, kind: int, whitening: Whitening, kept: Array) -> Types | None:
-    few = next(_batches(layer, model, keys[:FEW_IMAGES]))
+    if takes_one_bit(len(whitening.mean)) and len(keys) <= FLAT_IMAGES:
+        return None
+    few = _batch(layer, model, keys[:FEW_IMAGES])
     each = (few.kinds == kind).sum() / len(few.counts)
-    if each * len(keys) <= FLAT_TOKENS or (takes_one_bit(len(whitening.mean)) and len(keys) <= FLAT_IMAGES):
+    if each * len(keys) <= FLAT_TOKENS:
         return None
     count = min(int(each * len(keys)) // TOKENS_PER_TYPE, MAX_TYPES)
     sample = _batches(layer, model, keys[: max(int(count * SAMPLE_PER_TYPE / each), 3 * FEW_IMAGES)])
@@ -127,12 +141,19 @@ class _Batch(NamedTuple):
     counts: list[int]
 
 
+def _parts(keys: Array) -> list[Array]:
+    return [keys[start : start + BATCH] for start in range(0, len(keys), BATCH)]
+
+
 def _batches(layer: Layer, model: Model, keys: Array) -> Iterator[_Batch]:
-    for start in range(0, len(keys), BATCH):
-        paths = layer.scanpaths(keys[start : start + BATCH].tolist())
-        vectors = model.vectors(np.concatenate([path.descriptors for path in paths]))
-        kinds = np.concatenate([_kinds(path) for path in paths])
-        yield _Batch(np.asarray(vectors, np.float32), kinds, [len(path) for path in paths])
+    return (_batch(layer, model, part) for part in _parts(keys))
+
+
+def _batch(layer: Layer, model: Model, keys: Array) -> _Batch:
+    paths = layer.scanpaths(keys.tolist())
+    vectors = model.vectors(np.concatenate([path.descriptors for path in paths]))
+    kinds = np.concatenate([_kinds(path) for path in paths])
+    return _Batch(np.asarray(vectors, np.float32), kinds, [len(path) for path in paths])
 
 
 def _kinds(path: Scanpath) -> Array:

@@ -3,9 +3,9 @@
 import os
 import threading
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Generator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from foveate.collection.indexing.encoders import Encoder, Outcome
 from foveate.collection.indexing.videos import LIVE_PHOTO, LIVE_SECONDS, VideoEncoding, seconds_of, still_stems
-from foveate.core.cores import quiet_blas
+from foveate.core.cores import in_order, quiet_blas
 from foveate.core.errors import InputError, MissingWeightsError, ModelError
 from foveate.core.logs import log_step
 from foveate.core.members import Content
@@ -211,21 +211,13 @@ class Update:
                 commit()
 
     def _reads(self, todo: list[File]) -> Generator[_Read, None, None]:
-        """In order, with only a few batches in flight, so that memory does not grow with the folder."""
         _, workers, size = self._encoder
-        pool = ThreadPoolExecutor(workers, "foveate-index")
-        flying: deque[Future[list[_Read]]] = deque()
-        try:
-            for start in range(0, len(todo), size):
+        batches = (todo[start : start + size] for start in range(0, len(todo), size))
+        with closing(in_order(self._read_batch, batches, workers, ahead=4)) as reads:
+            for batch in reads:
+                yield from batch
                 if self._stop.is_set():
                     return
-                flying.append(pool.submit(self._read_batch, todo[start : start + size]))
-                if len(flying) > 4 * workers:
-                    yield from flying.popleft().result()
-            while flying:
-                yield from flying.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
 
     def _read_batch(self, files: list[File]) -> list[_Read]:
         reads, jobs, claimed = [], [], []
