@@ -1,8 +1,11 @@
 """An index of any size: all of `objects`, and then mixtures of two real images' tokens."""
 
 import hashlib
+import os
+import shutil
 from dataclasses import replace
 from datetime import datetime
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +16,12 @@ from foveate.core.arrays import Array
 from foveate.core.cores import quiet_blas
 from foveate.core.members import Content, Member
 from foveate.imaging.members import READING
+from foveate.imaging.walking import walk
 from foveate.models.dinov2 import WIDTHS
 from foveate.store.catalogue import File
 
 SETS = ("objects", "logos", "holidays", "corel", "covers")
-FIRST_YEAR = 1920
+FIRST_YEAR, PARTS = 1920, 100
 
 
 def fill(bench: Bench, index: Path, count: int) -> None:
@@ -43,7 +47,7 @@ def _blend(first: Array, second: Array, rng: np.random.Generator) -> Array:
 
 
 def _part(key: bytes) -> int:
-    return int.from_bytes(key[-4:]) % 100
+    return int.from_bytes(key[-4:]) % PARTS
 
 
 def _record(photos: foveate.Collection, files: dict[bytes, bytes], paths: dict[bytes, foveate.Scanpath]) -> None:
@@ -53,3 +57,18 @@ def _record(photos: foveate.Collection, files: dict[bytes, bytes], paths: dict[b
         stage.layer.record({key: replace(path, descriptors=path.descriptors[:, values]) for key, path in paths.items()})
     contents = {key: Content([Member(key)], datetime(FIRST_YEAR + _part(key), 6, 1)) for key in paths}
     stage.layer.catalogue.record([File(name, (0, 0, 0), key) for name, key in files.items()], contents, READING)
+
+
+def lay_out(real: Path, index: Path, folder: Path) -> None:
+    """Give every image a file, so that an update finds nothing to do. A mixture's is a hard link to some real photo."""
+    photos = sorted(shutil.copytree(real, folder).iterdir())
+    catalogue = foveate.Collection(real, index).part.stages.last.layer.catalogue
+    names = [row["path"] for row in catalogue.database.read("SELECT path FROM files")]
+    for part in range(PARTS):
+        (folder / f"mixed/{part}").mkdir(parents=True)
+    for name, photo in zip((name for name in names if name.startswith(b"mixed/")), cycle(photos)):
+        os.link(photo, folder / os.fsdecode(name))
+    stamped = ((*stamp, name) for name, stamp in walk(folder).files.items())
+    with catalogue.database.transaction() as db:
+        db.executemany("UPDATE files SET size = ?, modified_ns = ?, changed_ns = ? WHERE path = ?", stamped)
+        db.execute("UPDATE collection SET folder = ?", [os.fsencode(folder)])

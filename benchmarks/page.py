@@ -35,7 +35,9 @@ def run(bench: Bench) -> None:
     photos, cases = bench.collection("objects"), bench.study("objects").data.cases
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet).new_page()
+        page = playwright.chromium.launch(
+            executable_path=shutil.which("chromium-headless-shell") or shutil.which("chromium"), args=quiet
+        ).new_page()
         with _serving(photos.folder, photos.index) as (entrance, address, process):
             ids = {
                 image["name"]: image["id"]

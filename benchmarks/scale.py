@@ -9,12 +9,12 @@ import numpy as np
 
 import foveate
 from benchmarks.measuring import WORDS, Bench, apart, disk_bytes, memory_mb, show, timed
-from benchmarks.mixtures import FIRST_YEAR, fill
+from benchmarks.mixtures import FIRST_YEAR, fill, lay_out
 from foveate.agents.search.policies.rank_order import RankOrder
 from foveate.agents.search.query import Query
 from foveate.core.arrays import Array
 from foveate.core.words import likeness_with_words
-from foveate.store.file_list import FileList
+from foveate.imaging.walking import walk
 
 SIZES = 1000, 1_000_000
 QUERIES = 24
@@ -32,6 +32,8 @@ def run(bench: Bench) -> None:
     apart(filters, folder, large, kinds["by box"])
     for index in (small, large):
         apart(agreement, folder, index, kinds, index is small)
+    apart(lay_out, folder, large, files := bench.scratch / "photos")
+    show("an update with no changes", **apart(_idle_update, files, large))
 
 
 def queries(bench: Bench) -> dict[str, list[Asked]]:
@@ -110,12 +112,18 @@ def _time(folder: Path, index: Path, asked: list[Asked]) -> tuple[float, float, 
 
 def _listing(folder: Path, index: Path) -> dict[str, float]:
     photos = foveate.Collection(folder, index)
-    files = FileList(folder, photos.part.stages.first.layer, True)
+    files = photos.part.files
     return {
         "first_page_s": timed(lambda: (foveate.Labelling(photos), len(files), files.part(0, 200)))[0],
         "last_page_s": timed(files.part, len(files) - 200, 200)[0],
         "by_name_s": timed(files.named, "mixed/7/")[0],
     }
+
+
+def _idle_update(folder: Path, index: Path) -> dict[str, float]:
+    seconds, report = timed(foveate.Collection(folder, index).update)
+    assert report.unchanged == SIZES[1]
+    return {"seconds": seconds, "peak_mb": memory_mb(), "against_a_walk": seconds / timed(walk, folder)[0]}
 
 
 def _oracles(photos: foveate.Collection, primed: list[tuple[Query, Array, float]]) -> list[list[Path]]:
