@@ -4,6 +4,7 @@ import os
 import stat
 import threading
 from collections import deque
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,14 +51,16 @@ def walk(root: Path, index: Path | None = None, stop: threading.Event | None = N
     # Not by inode: network drives may give every folder the same one.
     seen = {os.path.realpath(os.fsencode(index))} if index else set()
     folders = deque([(os.fsencode(root), b"")])
-    while folders and not (stop and stop.is_set()):
+    stopped = (stop or threading.Event()).is_set
+    while folders and not stopped():
         folder, prefix = folders.popleft()
         try:
             if (place := os.path.realpath(folder)) in seen:
                 continue
             seen.add(place)
             with os.scandir(folder) as entries:
-                inner = [entry for entry in entries if _note(entry, prefix, listing) and not _is_junk(entry.path)]
+                reached = takewhile(lambda entry: not stopped(), entries)
+                inner = [entry for entry in reached if _note(entry, prefix, listing) and not _is_junk(entry.path)]
         except OSError as error:
             listing.unreadable[prefix.rstrip(b"/")] = error.strerror or str(error)
             continue

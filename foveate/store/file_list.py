@@ -50,13 +50,10 @@ class FileList:
         query = "SELECT path FROM files WHERE digest BETWEEN :start AND :end"
         return self.paths([row[0] for row in self._read(query, start=start, end=start + b"\xff" * 32)])
 
-    def first_holding(self, sha256: str) -> Path | None:
-        try:
-            digest = bytes.fromhex(sha256)
-        except ValueError:
-            return None
-        rows = self._read("SELECT path FROM files WHERE digest = :digest ORDER BY path LIMIT 1", digest=digest)
-        return self.paths(rows[0])[0] if rows else None
+    def first_holding(self, digests: Sequence[bytes]) -> dict[bytes, Path]:
+        """For each digest that some file has, the first of them by name."""
+        held = self._layer.catalogue.paths(digests) if self._layer.covers(self._folder) else {}
+        return dict(zip(held, self.paths([names[0] for names in held.values()]), strict=True))
 
     def _read(self, query: str, **values: object) -> list[Any]:
         return self._layer.database.read(query, **values) if self._layer.covers(self._folder) else []

@@ -68,6 +68,7 @@ def test_a_subfolder_may_be_given_as_a_shell_completes_it(years, monkeypatch):
         ({"before": "2024-02-30"}, "before must be a date"),
         ({"after": "2024", "before": "2023"}, "nothing is both"),
         ({"within": "2025"}, "no file in .* is within 2025"),
+        ({"within": ["2025", "2026"]}, "is within 2025 or 2026$"),
         ({"within": "2023", "after": "2024"}, "is within 2023 and after 2024"),
         ({"within": 7}, "a subfolder or a pattern"),
     ],

@@ -1,9 +1,11 @@
+import asyncio
 import json
 import os
 import pty
 import shutil
 import subprocess
 import tempfile
+import threading
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 import foveate
 from foveate.collection.indexing import update as indexing
+from foveate.imaging import walking
 from tests.helpers import Beads, bead_collection, beads, cli, command, names, noise
 
 ODD_NAMES = [
@@ -78,6 +81,29 @@ def test_an_unreadable_subfolder_keeps_its_images(folder, monkeypatch):
     report = collection.update()
     assert (report.removed, report.skipped) == (0, [(folder / "locked", "Permission denied")])
     assert listed(collection) == ["locked/g.png", "r.png"]
+
+
+def test_a_cancelled_update_stops_listing_and_forgets_no_file_that_it_did_not_reach(folder, monkeypatch):
+    collection = bead_collection(folder, "r", "g", "b", "rg", "gb")
+    note, begun, cancelled, noted = walking._note, threading.Event(), threading.Event(), []
+
+    def slowly(entry, *rest):
+        noted.append(entry)
+        begun.set()
+        cancelled.wait(30)
+        return note(entry, *rest)
+
+    async def cancel_midway():
+        update = asyncio.create_task(collection.aupdate())
+        await asyncio.to_thread(begun.wait, 30)
+        update.cancel()
+        await asyncio.sleep(0)
+        cancelled.set()
+        await asyncio.wait([update])
+
+    monkeypatch.setattr(walking, "_note", slowly)
+    asyncio.run(cancel_midway())
+    assert (len(noted), len(collection.images())) == (1, 5)
 
 
 def test_only_new_content_is_encoded(folder):

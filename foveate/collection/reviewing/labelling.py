@@ -149,8 +149,9 @@ class Labelling:
     def labels(self) -> Labels:
         """The user's decisions, and the last proposals that they leave open, for the photos that are here."""
         ledger, proposed, found = self._followed(), self._proposals(), []
+        (places := self._places).look_up(proposed.images)
         for sha256 in ledger.images | proposed.images:
-            if not (path := self._places.get(sha256)):
+            if not (path := places.get(sha256)):
                 continue
             images = [each.images.get(sha256) for each in (ledger, proposed)]
             own, offered = (image.boxes if image else () for image in images)
@@ -236,7 +237,8 @@ class Labelling:
         return self.ledger()
 
     def _look_about(self) -> None:
-        self._places = Places(self.photos)
+        (places := Places(self.photos)).look_up(self.ledger().images)
+        self._places = places
 
 
 def _found(path: Path, image: ImageRecord, mark: Mark, ledger: Ledger) -> Found:

@@ -1,5 +1,7 @@
 """Where a collection holds each photo. Only those that are asked for are looked up, since there may be a million."""
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from foveate.collection.collection import Collection
@@ -15,8 +17,14 @@ class Places:
     def get(self, sha256: str) -> Path | None:
         """The first by name, if there are copies."""
         if sha256 not in self._known:
-            self._known[sha256] = self._files.first_holding(sha256)
-        return self._known[sha256]
+            self.look_up([sha256] if re.fullmatch("[0-9a-f]{64}", sha256) else [])
+        return self._known.get(sha256)
+
+    def look_up(self, sha256s: Iterable[str]) -> None:
+        """Many at once are far quicker."""
+        digests = [bytes.fromhex(each) for each in sha256s if each not in self._known]
+        held = self._files.first_holding(digests)
+        self._known |= {digest.hex(): held.get(digest) for digest in digests}
 
     def sha256_at(self, path: Path) -> str:
         """Empty for a file that the collection does not have."""
