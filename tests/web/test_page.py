@@ -283,12 +283,12 @@ class Slow(Beads):
         expect(page.locator("#rescan")).to_be_visible()
 
 
-def test_hits_whose_files_have_changed_are_named_in_a_short_line(browser, folder):
+def test_hits_whose_files_have_gone_are_named_in_a_short_line(browser, folder):
     for seed in range(6):
         noise(seed).save(folder / f"{seed}.png")
     with serving(folder, "--model", "dinov2") as running, page_of(browser, running) as page:
         for seed in range(1, 6):
-            noise(10 + seed).save(folder / f"{seed}.png")
+            (folder / f"{seed}.png").unlink()
         page.get_by_title("0.png").click()
         page.get_by_text("Search by the whole picture").click()
         expect(page.locator("#status")).to_contain_text(re.compile(r"look inside [^;]+; [^;]+; and 3 other files.$"))
