@@ -1,5 +1,6 @@
 import argparse
 import importlib
+import os
 import platform
 import tempfile
 from pathlib import Path
@@ -37,6 +38,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if not (arguments.data / "objects").is_dir() or set(arguments.parts) - set(PARTS):
         parser.error("name the data folder, as in `make bench DATA=path/to/sets`, and only known parts")
+    os.environ |= {"TRANSFORMERS_VERBOSITY": "error", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
     info = Path("/proc/cpuinfo").read_text()
     names = [line.partition(":")[2].strip() for line in info.splitlines() if line.startswith("model name")]
     print(f"{(names or [platform.machine()])[0]}, {cores()} cores, {'with' if 'vnni' in info else 'without'} VNNI")
