@@ -106,15 +106,19 @@ class Groups:
             if occasion != "search":
                 raise
             kept = kept_segments(base, keys, occasion) or []
-            self._unsaved = kept + [Fitted(str(id(each)), each, True, {}) for each in self._segments(kept, keys)]
+            self._unsaved = kept + [Fitted(str(id(each)), each, True, {}) for each in self._segments(kept, keys, 1)]
             return self._unsaved
 
     def _saved(self, published: Base, kept: Base, keys: Array, provisional: bool) -> Base:
         """Where no segment is replaced, each new one is published as it is done, so that an interruption keeps it."""
         base, adding = list(kept), len(kept) == len(published)
+        # In the middle of an update, the encoders have the cores and much of the memory.
+        threads = 1 if provisional else self._threads
         try:
             # Through `map`, so that no name holds one segment in memory while the next is fitted.
-            for fitted in map(partial(self._folder.write, provisional=provisional), self._segments(kept, keys)):
+            for fitted in map(
+                partial(self._folder.write, provisional=provisional), self._segments(kept, keys, threads)
+            ):
                 base.append(fitted)
                 if adding:
                     self._folder.publish(base)
@@ -125,11 +129,11 @@ class Groups:
             self._folder.keep_only(published)
         return base
 
-    def _segments(self, kept: Base, keys: Array) -> Iterator[Segment]:
+    def _segments(self, kept: Base, keys: Array, threads: int) -> Iterator[Segment]:
         """Beside those that are kept, and in their space."""
         whitenings = [own.whitening for each in kept[:1] for own in each.segment.type_lists]
         whitenings = whitenings or list(fit_whitenings(self.layer, self.model, keys))
         if len(loose := left_over(kept, keys)) or not kept:
             for part in in_segments(loose):
                 log_step("fitting groups", images=len(part))
-                yield fit_segment(self.layer, self.model, part, whitenings, typed=True, threads=self._threads)
+                yield fit_segment(self.layer, self.model, part, whitenings, typed=True, threads=threads)

@@ -30,7 +30,7 @@ FEW_IMAGES, SAMPLE_IMAGES = 100, 1000
 SAMPLE_PER_TYPE = 30
 BATCH = 100
 MOST_THREADS = 4
-"""Each holds a batch, and beyond this they wait for the one that adds the codes."""
+"""Each holds a batch in memory."""
 
 
 class TypeLists(NamedTuple):
@@ -95,25 +95,28 @@ def fit_segment(
         centroids = own.centroids if (own := types[-1]) else np.zeros((1, code_length(len(kept))), np.float32)
         kinds.append(TypeLists(whitening, empty_lists(centroids, len(whitening.mean)), kept))
 
-    def sort(part: Array) -> tuple[_Batch, Array, list[tuple[Array, Array]]]:
+    def sort(part: Array) -> tuple[list[int], Array, list[_Coded]]:
         batch = _batch(layer, model, part)
-        lengths, coded = np.empty(len(batch.kinds), np.float32), []
+        owners = np.repeat(np.arange(len(part)), batch.counts)
+        lengths, coded = np.empty(len(owners), np.float32), []
         for kind, ((whitening, _, kept), own) in enumerate(zip(kinds, types, strict=True)):
-            projected = whitening.project(batch.vectors[batch.kinds == kind])
-            lengths[batch.kinds == kind] = np.sqrt(np.einsum("ij,ij->i", projected, projected)).clip(1e-9)
+            chosen = batch.kinds == kind
+            projected = whitening.project(batch.vectors[chosen])
+            lengths[chosen] = np.sqrt(np.einsum("ij,ij->i", projected, projected)).clip(1e-9)
             codes = _for_coding(projected, kept)
-            coded.append((codes, own.of(codes) if own else np.zeros(len(codes), np.int64)))
-        return batch, lengths, coded
+            coded.append(_Coded(codes, owners[chosen], own.of(codes) if own else np.zeros(len(codes), np.int64)))
+        return batch.counts, lengths, coded
 
     counts: list[int] = []
     lengths = [np.zeros(0, np.float32)]
-    for batch, own_lengths, coded in in_order(sort, _parts(keys), min(threads, MOST_THREADS)):
-        owners = len(counts) + np.repeat(np.arange(len(batch.counts)), batch.counts)
-        counts += batch.counts
+    # Each thread keeps some memory of its own, so none is started in vain.
+    done = in_order(sort, _parts(keys), min(threads, MOST_THREADS)) if threads > 1 else map(sort, _parts(keys))
+    for own_counts, own_lengths, coded in done:
+        for (_, lists, _), (codes, owners, places) in zip(kinds, coded, strict=True):
+            labels = len(counts) + owners
+            lists.add_core(len(codes), *map(faiss.swig_ptr, (codes, labels, places)))
+        counts += own_counts
         lengths.append(own_lengths)
-        for kind, (codes, places) in enumerate(coded):
-            labels = owners[batch.kinds == kind]
-            kinds[kind].lists.add_core(len(codes), *map(faiss.swig_ptr, (codes, labels, places)))
     return Segment(keys, np.array(counts, np.int64), np.concatenate(lengths), tuple(kinds))
 
 
@@ -139,6 +142,12 @@ class _Batch(NamedTuple):
     vectors: Array
     kinds: Array
     counts: list[int]
+
+
+class _Coded(NamedTuple):
+    codes: Array
+    owners: Array
+    types: Array
 
 
 def _parts(keys: Array) -> list[Array]:
