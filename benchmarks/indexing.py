@@ -34,6 +34,10 @@ def run(bench: Bench) -> None:
     others = {model: apart(_index, folder, model) for model in ("dinov2", "classic")}
     for model, figures in ({"dinov2-siglip": ours} | others).items():
         show(model, **figures, against_peer=figures[RATE] / peer[RATE])
+    # Loading the networks weighs less in a longer job.
+    whole = Path(shutil.copytree(bench.data / "objects/images", bench.scratch / "all"))
+    before, ours, after = apart(_bare, folder), apart(_index, whole, "dinov2-siglip"), apart(_bare, folder)
+    show("dinov2-siglip on all of objects", **ours, against_bare=2 * ours[RATE] / (before[RATE] + after[RATE]))
 
 
 def _bare(folder: Path) -> dict[str, float]:
@@ -54,15 +58,15 @@ def _bare(folder: Path) -> dict[str, float]:
 
 def _index(folder: Path, contender: Any) -> dict[str, float]:
     """foveate's time includes loading its networks, and the peer's does not. The peak includes a search."""
-    index = folder.with_name("index")
+    index, count = folder.with_name("index"), len(list(folder.iterdir()))
     photos = contender(folder, index) if isinstance(contender, type) else foveate.Collection(folder, index, contender)
     seconds, disk = timed(photos.update)[0], disk_bytes(index)
     words = {"text": "a dog", "refine": 4} if contender == "dinov2-siglip" else {}
     photos.search(min(folder.iterdir()), foveate.Box(50, 50, 100, 100), top=10, **words)
     figures = {
-        RATE: IMAGES / seconds,
+        RATE: count / seconds,
         "peak_mb": memory_mb(),
-        "kb_per_image": disk / IMAGES / 1000,
+        "kb_per_image": disk / count / 1000,
     }
     shutil.rmtree(index)
     return figures
