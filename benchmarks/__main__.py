@@ -5,7 +5,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks.measuring import Bench
+from benchmarks.measuring import Bench, apart
 from foveate.core.cores import cores
 
 PARTS = (
@@ -47,7 +47,8 @@ def main() -> None:
             print(f"\n## {part}", flush=True)
             with tempfile.TemporaryDirectory() as scratch:
                 bench = Bench(arguments.data.resolve(), Path(scratch), arguments.indexes or Path(kept))
-                importlib.import_module(f"benchmarks.{part}").run(bench)
+                # Or it would profit from the queries that an earlier part has left in memory.
+                apart(importlib.import_module(f"benchmarks.{part}").run, bench)
 
 
 if __name__ == "__main__":
