@@ -21,7 +21,7 @@ from foveate.store.segments import Segment
 
 SCANNED_TOKENS, ONE_BIT_TOKENS = 40_000, 300_000
 """Each takes about ten milliseconds."""
-SCANNED_SHARE, SCANNED_PER_WANTED, LEAST_PER_WANTED = 0.01, 1000, 10
+SCANNED_SHARE, SCANNED_PER_WANTED, LEAST_PER_WANTED = 0.02, 1000, 10
 """A large collection scans as many as this share of all its tokens, unless very few are wanted, or very many."""
 WORTH_A_THREAD = 20_000
 SKEW = 3
