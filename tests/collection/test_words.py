@@ -59,9 +59,8 @@ def test_bad_words_are_refused_before_any_work(photos, options, message):
 
 
 def test_words_guide_an_explorer(demo, cats, cat):
-    assert [find.box.overlap(cat[1]) > 0.4 for find in foveate.explore(cat[0], text="a cat").hits if find.accepted] == [
-        True
-    ]
+    (found,) = (find for find in foveate.explore(cat[0], text="a cat").hits if find.accepted)
+    assert found.box.overlap(cat[1]) > 0.6
     assert not any(find.accepted for find in foveate.explore(cat[0], text="a giraffe").hits)
     with pytest.raises(foveate.PolicyError, match="words alone"):
         foveate.explore(cat[0], text="a cat", explorer="tde")

@@ -73,10 +73,8 @@ def _belonging(path: Scanpath, vectors: Array, cosines: Array) -> Array:
     foas = slice(int(path.has_gist), None)
     fit = _stretched(cosines[foas])
     if path.saliency is not None:
-        cells, salient = (
-            path.regions.ravel(),
-            cv2.resize(path.saliency.astype(np.float32), path.regions.shape[::-1]).ravel(),
-        )
+        cells = path.regions.ravel()
+        salient = cv2.resize(path.saliency.astype(np.float32), path.regions.shape[::-1]).ravel()
         fit *= (np.bincount(cells, salient, len(path)) / np.bincount(cells, minlength=len(path)).clip(1))[foas]
     looks = unit(vectors[foas] - vectors[foas].mean(axis=0))
     return np.pad(_stretched(looks @ (_stretched(fit) ** 6 @ looks)), (foas.start, 0))
