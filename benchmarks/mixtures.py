@@ -71,4 +71,4 @@ def lay_out(real: Path, index: Path, folder: Path) -> None:
     stamped = ((*stamp, name) for name, stamp in walk(folder).files.items())
     with catalogue.database.transaction() as db:
         db.executemany("UPDATE files SET size = ?, modified_ns = ?, changed_ns = ? WHERE path = ?", stamped)
-        db.execute("UPDATE collection SET folder = ?", [os.fsencode(folder)])
+    catalogue.move_to(folder)

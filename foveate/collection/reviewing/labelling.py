@@ -3,7 +3,7 @@
 import asyncio
 import os
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -225,7 +225,7 @@ class Labelling:
 
     def _followed(self) -> Ledger:
         if (stored := self.ledger()).concepts:
-            self._look_about()
+            self._look_about(stored.images)
             follow(followed := stored.copy(), self.photos.folder, self._places)
             if followed != stored:
                 try:
@@ -236,8 +236,8 @@ class Labelling:
                     return followed
         return self.ledger()
 
-    def _look_about(self) -> None:
-        (places := Places(self.photos)).look_up(self.ledger().images)
+    def _look_about(self, sha256s: Iterable[str] = ()) -> None:
+        (places := Places(self.photos)).look_up(sha256s)
         self._places = places
 
 
