@@ -14,6 +14,7 @@ PARTS = (
     "peers",
     "queries",
     "labelling",
+    "zooms",
     "looks",
     "explorers",
     "sweeps",

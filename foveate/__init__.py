@@ -19,6 +19,7 @@ _EXPORTS = {
     "core.errors": ["FoveateError", "InputError", "ModelError", "PolicyError", "StoreError"],
     "core.labels": ["Found", "Labels"],
     "core.model": ["DenseModel", "Model", "Picture"],
+    "core.objects": ["Detector", "Objects"],
     "core.word_calibration": ["ScoreLine", "WordCalibration"],
     "core.results": ["Hit", "SearchResult", "Stats"],
     "core.scanpath": ["Foa", "Scanpath"],

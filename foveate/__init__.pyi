@@ -35,6 +35,8 @@ from foveate.core.labels import Labels as Labels
 from foveate.core.model import DenseModel as DenseModel
 from foveate.core.model import Model as Model
 from foveate.core.model import Picture as Picture
+from foveate.core.objects import Detector as Detector
+from foveate.core.objects import Objects as Objects
 from foveate.core.results import Hit as Hit
 from foveate.core.results import SearchResult as SearchResult
 from foveate.core.results import Stats as Stats

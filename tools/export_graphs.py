@@ -4,7 +4,7 @@ import sys
 
 import onnx
 import torch
-from transformers import AutoConfig, AutoModel
+from transformers import AutoConfig
 from transformers.core_model_loading import revert_weight_conversion
 
 from foveate.models.runtime.binder import GRAPHS
@@ -20,7 +20,7 @@ class Wrapper(torch.nn.Module):
     def __init__(self, network: Network) -> None:
         super().__init__()
         config = AutoConfig.from_pretrained(network.checkpoint.repository, revision=network.checkpoint.revision)
-        self.model = AutoModel.from_config(config, attn_implementation=FUSED_ATTENTION)
+        self.model = network.build(config, attn_implementation=FUSED_ATTENTION)
         self.network = network
         use_stand_ins(self.model, network.unquantised)
 

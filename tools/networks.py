@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 import torch
 from torch import nn
+from transformers import AutoModel, OwlViTForObjectDetection
 
-from foveate.models.runtime.checkpoints import DINOV2, SIGLIP, Checkpoint
+from foveate.models.runtime.checkpoints import DINOV2, OWLVIT, SIGLIP, Checkpoint
 from tools.operators import ATTENDED, linear
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+CLIP_MEAN = (0.48145466, 0.4578275, 0.40821073)
+CLIP_DEVIATION = (0.26862954, 0.26130258, 0.27577711)
 ATTENDING_LAYERS = 3
 """DINOv2's saliency map is the class token's attention in this many of its last layers."""
 
@@ -24,13 +27,15 @@ class Network(NamedTuple):
     """Each one's shape. A name stands for a size that varies. One called `ids` holds integers."""
     unquantised: tuple[str, ...] = ()
     """The modules whose linear layers stay in floating point."""
+    build: Callable[..., nn.Module] = AutoModel.from_config
+    """From the checkpoint's configuration to its model."""
 
 
 def embedded(patches, projection: nn.Conv2d, mean, deviation):
     """`patches` are RGB values from 0 to 255, in row, column, channel order. Their scaling folds into the weights."""
     mean, deviation = torch.tensor((mean, deviation), dtype=torch.float64)
     kernel = projection.weight.permute(0, 2, 3, 1) / deviation
-    bias = projection.bias - (kernel * mean).sum(dim=(1, 2, 3))
+    bias = (0 if projection.bias is None else projection.bias) - (kernel * mean).sum(dim=(1, 2, 3))
     return linear(patches, (kernel.flatten(1) / 255).float(), bias.float(), quantised=False)
 
 
@@ -91,11 +96,44 @@ def siglip_text(model, ids):
     return tower.head(tower.final_layer_norm(x[:, -1]))
 
 
+def owlvit_image(model, patches, ids):
+    """(n, 4 + 2 + 512): each box's centre and size, its logits' shift and scale, and its class embedding.
+
+    `ids` says which of the 24 × 24 cells each patch fills. OWL-ViT was trained on pictures that were padded to a
+    square, and the cells of the padding can be left out.
+    """
+    tower, head = model.owlvit.vision_model, model.class_head
+    positions = tower.embeddings.position_embedding.weight
+    x = embedded(patches, tower.embeddings.patch_embedding, CLIP_MEAN, CLIP_DEVIATION)
+    x = x + nn.functional.embedding(ids, positions[1:])
+    x = tower.pre_layernorm(torch.cat([(tower.embeddings.class_embedding + positions[0])[None, None], x], dim=1))
+    for layer in tower.encoder.layers:
+        x = layer(x, None)
+    x = tower.post_layernorm(x)[0]
+    x = model.layer_norm(x[1:] * x[:1])
+    boxes = (model.box_head(x) + nn.functional.embedding(ids[0], model.box_bias)).sigmoid()
+    return torch.cat([boxes, head.logit_shift(x), head.elu(head.logit_scale(x)) + 1, head.dense0(x)], dim=1)
+
+
+def owlvit_text(model, ids):
+    """(1, 512). The text is not padded, so its last piece is the one that ends it."""
+    tower = model.owlvit.text_model
+    x = nn.functional.embedding(ids, tower.embeddings.token_embedding.weight.half()).float()
+    x = x + tower.embeddings.position_embedding.weight[: ids.shape[1]]
+    for layer in tower.encoder.layers:
+        x = layer(x, None, is_causal=True)
+    projection = model.owlvit.text_projection.weight
+    return tower.final_layer_norm(x[:, -1]) @ projection.T
+
+
 def _dinov2_network(checkpoint: Checkpoint, width: int) -> Network:
     return Network(checkpoint, dinov2, {"patches": (1, "n", 14 * 14 * 3), "positions": (1, "n", width)})
 
 
 _siglip_network = partial(Network, SIGLIP, unquantised=("vision_model.head", "text_model.head"))
+_owlvit_network = partial(
+    Network, OWLVIT, unquantised=("box_head", "class_head"), build=OwlViTForObjectDetection._from_config
+)
 
 NETWORKS = {
     "dinov2-small": _dinov2_network(DINOV2["small"], 384),
@@ -104,4 +142,6 @@ NETWORKS = {
         siglip_image, {"patches": (1, 196, 16 * 16 * 3), "log_shares": ("regions", 196), "heed": ("regions", 1)}
     ),
     "siglip-text": _siglip_network(siglip_text, {"ids": (1, 64)}),
+    "owlvit-image": _owlvit_network(owlvit_image, {"patches": (1, "n", 32 * 32 * 3), "ids": (1, "n")}),
+    "owlvit-text": _owlvit_network(owlvit_text, {"ids": (1, "n")}),
 }

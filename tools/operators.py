@@ -5,7 +5,7 @@ from functools import partial
 import torch
 from torch import nn
 from transformers import AttentionInterface
-from transformers.activations import GELUActivation, GELUTanh
+from transformers.activations import GELUActivation, GELUTanh, QuickGELUActivation
 
 FUSED_ATTENTION = "fused"
 ATTENDED = []
@@ -23,7 +23,8 @@ def attention(module, query, key, value, attention_mask, **options):
     heads = query.shape[1]
     query, key, value = (each.transpose(1, 2).flatten(2) for each in (query, key, value))
     ATTENDED.append((query, key))
-    return _node("com.microsoft::MultiHeadAttention", (query, key, value), query.shape, num_heads=heads), None
+    attributes = {"num_heads": heads} | ({"unidirectional": 1} if options.get("is_causal") else {})
+    return _node("com.microsoft::MultiHeadAttention", (query, key, value), query.shape, **attributes), None
 
 
 def use_stand_ins(model: nn.Module, unquantised: tuple[str, ...]) -> None:
@@ -34,6 +35,8 @@ def use_stand_ins(model: nn.Module, unquantised: tuple[str, ...]) -> None:
             module.forward = lambda x: _node("com.microsoft::Gelu", (x,), x.shape)
         elif isinstance(module, GELUTanh):
             module.forward = lambda x: _node("com.microsoft::FastGelu", (x,), x.shape)
+        elif isinstance(module, QuickGELUActivation):
+            module.forward = lambda x: _node("com.microsoft::QuickGelu", (x,), x.shape, alpha=1.702)
 
 
 def _linear_layer(module, quantised, x):

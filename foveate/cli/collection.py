@@ -131,6 +131,7 @@ def serve(
     exclude: shared.Exclude = None,
     index: shared.Index = None,
     model: shared.Model = shared.DEFAULT_MODEL,
+    detector: shared.Detector = None,
     coordinator: shared.Policy = "rank-order",
     emission: shared.Policy = "fire-time",
     explorer: shared.Policy = "guided",
@@ -152,9 +153,16 @@ def serve(
             threading.Thread(target=open_privately, args=[address], daemon=True).start()
 
     plugins = shared.specs(
-        settings, model=model, coordinator=coordinator, emission=emission, explorer=explorer, recogniser=recogniser
+        settings,
+        model=model,
+        detector=detector,
+        coordinator=coordinator,
+        emission=emission,
+        explorer=explorer,
+        recogniser=recogniser,
     )
-    with foveate.Collection(folder, index, plugins.pop("model"), threads, not no_videos, exclude) as photos:
+    chosen, finder = plugins.pop("model"), plugins.pop("detector", None)
+    with foveate.Collection(folder, index, chosen, threads, not no_videos, exclude, finder) as photos:
         explorer_and_recogniser(plugins["explorer"], plugins.get("recogniser"), "instances")
         for kind in ("coordinator", "emission"):
             require(resolve(kind, plugins[kind]), photos.model)

@@ -30,26 +30,39 @@ def label(
         Path | None, Option(metavar="PATH", help="A folder or .zip, with the images; or a .json or .csv.")
     ] = None,
     form: Annotated[str | None, Option("--format", metavar="coco|yolo|csv", help="By default, as PATH says.")] = None,
-    confirmed: Annotated[bool, Option("--confirmed", help="Only the boxes that you have confirmed.")] = False,
+    confirmed: Annotated[
+        bool, Option("--confirmed", help="Only your own boxes; for a dataset, only the finished photos.")
+    ] = False,
+    finish: Annotated[
+        list[Path] | None, Option(metavar="PHOTO", help="Its confirmed boxes are all there is. May be repeated.")
+    ] = None,
+    remove: Annotated[
+        list[str] | None, Option(metavar="CONCEPT", help="Delete it, with its boxes. May be repeated.")
+    ] = None,
     as_is: Annotated[bool, Option("--as-is", help="Keep the last proposals, and do not look again.")] = False,
     as_json: shared.Json = False,
     exclude: shared.Exclude = None,
     index: shared.Index = None,
     model: shared.Model = shared.DEFAULT_MODEL,
+    detector: shared.Detector = None,
     coordinator: shared.Policy = "rank-order",
     emission: shared.Policy = "fire-time",
+    explorer: shared.Policy = "guided",
     settings: shared.Settings = None,
     threads: shared.Threads = None,
 ) -> None:
     """Box every instance of your concepts across a folder, and export a dataset."""
     from foveate.formats.datasets.discovery import check_dataset
-    from foveate.formats.datasets.export import checked_form
+    from foveate.formats.datasets.export import checked_form, exported_boxes
     from foveate.formats.outputs import check_outputs
 
     if form and not export:
         raise InputError("--format goes with --export PATH")
-    plugins = shared.specs(settings, model=model, coordinator=coordinator, emission=emission)
-    with foveate.Collection(folder, index, plugins.pop("model"), threads, videos=False, exclude=exclude) as photos:
+    plugins = shared.specs(
+        settings, model=model, detector=detector, coordinator=coordinator, emission=emission, explorer=explorer
+    )
+    chosen, finder = plugins.pop("model"), plugins.pop("detector", None)
+    with foveate.Collection(folder, index, chosen, threads, False, exclude, finder) as photos:
         work = foveate.Labelling(photos, labels)
         if not (work.ledger().concepts or dataset):
             raise InputError(
@@ -60,24 +73,33 @@ def label(
         if export:
             check_outputs([export], [work.file, dataset])
             checked_form(export, form, photos.folder)
+        # Every name is checked first, so that a misspelt one deletes nothing.
+        for name in {work.ledger().concept(each).name for each in remove or []}:
+            work.remove(name)
+            remark(f"Removed {shown(name)}, with its boxes")
         update_if_writable(photos)
         if dataset:
             notes = work.load(dataset)
             for note in notes[:NOTES_SHOWN] + [f"and {len(notes) - NOTES_SHOWN} more"] * (len(notes) > NOTES_SHOWN):
                 remark(shown(note))
+        for photo in finish or []:
+            work.finish(photo)
+        only_edits = (remove or finish) and not (dataset or export)
         with progress_bar("Labelling", "images") as progress:
-            result = work.labels() if confirmed or as_is else work.learn(progress, **plugins)
+            result = work.labels() if confirmed or as_is or only_edits else work.learn(progress, **plugins)
         remark_skipped(result.skipped, "Could not look inside")
         remark_skipped([(name, "its boxes are kept") for name in work.absent()], "Not in this folder:")
     written = foveate.export(result, export, format=form, confirmed=confirmed) if export else []
     if as_json:
         found = [each.as_dict() for each in result.found if each.confirmed or not confirmed]
-        print_json({"labels": str(work.file), "classes": result.classes, "found": found})
+        finished = [str(photo.path) for photo in result.finished]
+        print_json({"labels": str(work.file), "classes": result.classes, "found": found, "finished": finished})
     else:
         _print_counts(result, confirmed)
+        remark(f"Finished photos: {len(result.finished)}")
     remark(f"Your concepts and decisions are in {shown(work.file)}")
     if export:
-        boxes = sum(each.accepted and (each.confirmed or not confirmed) for each in result.found)
+        boxes = len(exported_boxes(result, export, confirmed))
         remark(f"Exported {boxes} {'box' if boxes == 1 else 'boxes'} to {shown(export)}")
     if len(written) > 1:
         remark(f"Some tools would not see these photos upright, so give them the copies in {shown(written[1])}")

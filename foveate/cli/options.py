@@ -14,6 +14,7 @@ LabelsFile = Annotated[
     Path | None, Option(metavar="FILE", help="Keep concepts and decisions here, not in your data folder.")
 ]
 Model = Annotated[str, Option(metavar="NAME", help="See `foveate plugins`.")]
+Detector = Annotated[str | None, Option(metavar="NAME", help="What boxes the objects. By default, owlvit.")]
 Policy = Annotated[str, Option(metavar="NAME", help="A name, module:Class or file.py:Class.")]
 Recogniser = Annotated[str | None, Option(metavar="NAME", help="What judges each fixation. See `foveate plugins`.")]
 Text = Annotated[str | None, Option(metavar="WORDS", help="Say what to look for, in English.")]

@@ -58,6 +58,7 @@ def search(
     as_json: shared.Json = False,
     index: shared.Index = None,
     model: shared.Model = shared.DEFAULT_MODEL,
+    detector: shared.Detector = None,
     coordinator: shared.Policy = "rank-order",
     emission: shared.Policy = "fire-time",
     explorer: shared.Policy = "guided",
@@ -92,13 +93,19 @@ def search(
 
         check_export(export)
     plugins = shared.specs(
-        settings, model=model, coordinator=coordinator, emission=emission, explorer=explorer, recogniser=recogniser
+        settings,
+        model=model,
+        detector=detector,
+        coordinator=coordinator,
+        emission=emission,
+        explorer=explorer,
+        recogniser=recogniser,
     )
     with ExitStack() as opened:
-        chosen, typed = plugins.pop("model"), [folder, *(also or [])]
+        chosen, finder, typed = plugins.pop("model"), plugins.pop("detector", None), [folder, *(also or [])]
         collections = [
             opened.enter_context(
-                foveate.Collection(each, None if place else index, chosen, threads, not no_videos, exclude)
+                foveate.Collection(each, None if place else index, chosen, threads, not no_videos, exclude, finder)
             )
             for place, each in enumerate(typed)
         ]
@@ -107,7 +114,7 @@ def search(
             check_copy_folder(copy_to, list(roots))
         like, unlike = read_examples(examples, photos.folder) if examples else ([], [])
         like = [foveate.Example(query, box), *like] if query else like
-        # Tight boxes take five times as long as the search, and a list of files for words does not show them.
+        # Tight boxes take far longer than the search, and a list of files for words does not show them.
         rough = refine is None and not (like or html or export or as_json)
         if refine is None:
             refine = 0 if rough else usual_depth(photos.model, plugins["explorer"], plugins.get("recogniser"))

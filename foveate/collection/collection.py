@@ -12,7 +12,7 @@ from typing import Self, Unpack
 
 from filelock import Timeout
 
-from foveate.agents.explore.surveys import Surveys
+from foveate.agents.later_tokens import LaterTokens
 from foveate.collection.index.encoders import encoders
 from foveate.collection.index.update import Update, UpdateReport
 from foveate.collection.search.examples import scanpath_of
@@ -28,6 +28,7 @@ from foveate.core.errors import InputError, MissingWeightsError
 from foveate.core.labels import Labels
 from foveate.core.logs import log
 from foveate.core.model import Model
+from foveate.core.objects import Detector
 from foveate.core.options import Counting, checked
 from foveate.core.places import cache_folder, folder_key, full_path
 from foveate.core.results import SearchResult
@@ -42,7 +43,7 @@ from foveate.imaging.walk import image_files
 from foveate.labels.options import LabelOptions
 from foveate.labels.run import LabelRun
 from foveate.plugins.identity import identity, origin
-from foveate.plugins.registry import DEFAULTS, Spec, resolve
+from foveate.plugins.registry import DEFAULTS, Spec, resolve, resolve_detector
 from foveate.store.catalogue.catalogue import Catalogue
 from foveate.store.catalogue.database import Database, UnwritableIndexError
 from foveate.store.catalogue.file_list import FileList
@@ -57,6 +58,7 @@ class Collection:
 
     The index lives in `index`, or else in the user's cache folder. `threads` limits the cores that are used.
     `exclude` names the subfolders or patterns that updates leave out. The index remembers them until others are given.
+    `detector` boxes the objects. By default it is OWL-ViT, with the model's own `weights`, `precision` and `device`.
     """
 
     def __init__(
@@ -67,6 +69,7 @@ class Collection:
         threads: int | None = None,
         videos: bool = True,
         exclude: Within = None,
+        detector: Spec = None,
     ) -> None:
         self.folder = full_path(folder)
         if not os.path.isdir(self.folder):
@@ -74,6 +77,7 @@ class Collection:
                 f"{folder} is not a folder" if os.path.exists(self.folder) else f"there is no folder {folder}"
             )
         self.model: Model = resolve("model", model)
+        self.detector: Detector = resolve_detector(detector, self.model)
         self.threads: int | None = checked(Counting | None, threads, "threads")
         self.videos: bool = checked(bool, videos, "videos")
         self._exclude = None if exclude is None else checked_exclude(exclude, self.folder)
@@ -85,8 +89,9 @@ class Collection:
         self._database = Database(self.index)
         models = [(each, identity("model", each), origin(each)) for each in capabilities(self.model).stages]
         self._stages = Stages(Catalogue(self._database), models, self.threads or cores())
-        self._layer, self._surveys = self._stages.first.layer, Surveys(self._stages)
-        self.part = Part(self.folder, self._stages, self._surveys, LocalHost(self.folder, self._stages), self.videos)
+        self._layer = self._stages.first.layer
+        later_tokens = LaterTokens(self._stages, self.detector, identity("detector", self.detector))
+        self.part = Part(self.folder, self._stages, later_tokens, LocalHost(self.folder, self._stages), self.videos)
         """What a search needs of it, alone or with others."""
         self.files = FileList(self.folder, self._layer, self.videos)
 
@@ -144,15 +149,15 @@ class Collection:
     def label(
         self, concepts: Sequence[Concept], progress: Progress | None = None, **options: Unpack[LabelOptions]
     ) -> Labels:
-        """Box every instance of each concept. `progress` counts the concepts, and then the images that are explored."""
+        """Box every instance of each concept. `progress` counts the photos that it learns from, and then the others."""
         return wait_for(self.alabel(concepts, progress, **options))
 
     async def alabel(
         self, concepts: Sequence[Concept], progress: Progress | None = None, **options: Unpack[LabelOptions]
     ) -> Labels:
-        """Cancelling keeps the proposals that have been made."""
+        """Cancelling keeps the objects that have been detected."""
         run = await asyncio.to_thread(
-            LabelRun, self.folder, self._stages, self._surveys, self.threads, concepts, options
+            LabelRun, self.folder, self._stages, self.part.later_tokens, self.threads, concepts, options
         )
         return await run.labels(progress)
 

@@ -18,6 +18,11 @@ def unit(vectors: Array) -> Array:
     return scaled
 
 
+def sigmoid(log_odds: Array) -> Array:
+    chances: Array = 0.5 + 0.5 * np.tanh(log_odds / 2)
+    return chances
+
+
 def spans(starts: Array, counts: Array) -> Array:
     """Concatenate `range(start, start + count)` for each pair."""
     ends = np.cumsum(counts)

@@ -11,6 +11,7 @@ from foveate.core.blame import name_of
 from foveate.core.contracts import as_protocol
 from foveate.core.errors import InputError, ModelError
 from foveate.core.model import (
+    BoxDescriber,
     BoxModel,
     CloserLookModel,
     DenseModel,
@@ -47,10 +48,8 @@ class ModelSettings(BaseModel):
     """About 0.5 lets the store keep only each descriptor's direction, in about two bits a value."""
     word_calibration: InstanceOf[WordCalibration] | None = None
     """How its cosines with words become scores. Without it, they are read as SigLIP's."""
-    grid_patches: Annotated[float, Field(gt=0)] = 22 * 22
-    """About how many patches its grid should have for a whole picture."""
     network_runtime: InstanceOf[Runtime] = Runtime()
-    """How the networks that work beside it are run, such as the one that proposes boxes."""
+    """How the networks that work beside it are run, such as the default detector."""
 
 
 class Capabilities(NamedTuple):
@@ -60,6 +59,7 @@ class Capabilities(NamedTuple):
     settings: ModelSettings
     dense: DenseModel | None
     box: BoxModel | None
+    box_describer: BoxDescriber | None
     closer_look: CloserLookModel | None
     saliency: SaliencyModel | None
     text: TextModel | None
@@ -100,6 +100,7 @@ def load_capabilities(model: Model) -> Capabilities:
             ModelSettings.model_validate({name: value for name, value in stated.items() if value is not None}),
             as_protocol(model, DenseModel),
             as_protocol(model, BoxModel),
+            as_protocol(model, BoxDescriber),
             as_protocol(model, CloserLookModel),
             as_protocol(model, SaliencyModel),
             as_protocol(model, TextModel),

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from foveate.core.boxes import Box, Size
 from foveate.core.errors import InputError
@@ -15,6 +15,8 @@ ACCEPTED = 0.5
 ID_BYTES = 6
 """An id of this length is exact in JavaScript and in a spreadsheet."""
 LONGEST_NAME = 100
+LEAST_EXAMPLE = 4
+"""In pixels, along each side. A smaller box shows nothing to learn from, and is mostly a slip of the mouse."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,12 @@ class Found:
         return shown | {"path": str(self.path), "score": round(self.score, 6)}
 
 
+class FinishedPhoto(NamedTuple):
+    path: Path
+    size: Size
+    digest: bytes
+
+
 @dataclass(frozen=True)
 class Labels:
     folder: Path
@@ -49,6 +57,10 @@ class Labels:
     """Every candidate, accepted or not, by file."""
     skipped: list[Skipped] = field(default_factory=list)
     stats: Stats = field(default_factory=Stats)
+    finished: list[FinishedPhoto] = field(default_factory=list)
+    """The photos whose confirmed boxes are all there is, of every concept."""
+    warnings: list[str] = field(default_factory=list)
+    """Each names a concept that cannot be found well, and says what to try."""
 
 
 def least_certain_first(found: Iterable[Found]) -> list[Found]:
@@ -62,6 +74,12 @@ def image_id(digest: bytes) -> int:
 
 def box_id(digest: bytes, label: str, box: Box) -> int:
     return image_id(hashlib.sha256(digest + ascii(f"{label} {box}").encode()).digest())
+
+
+def checked_example(box: Box) -> Box:
+    if min(box.w, box.h) < LEAST_EXAMPLE:
+        raise InputError(f"the box {box} is too small to learn from: each side must be at least {LEAST_EXAMPLE} pixels")
+    return box
 
 
 def checked_name(name: object) -> str:

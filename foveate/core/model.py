@@ -52,6 +52,13 @@ class BoxModel(Protocol):
         """The scanpath of the thing in a box."""
 
 
+class BoxDescriber(Protocol):
+    """Without this, the detector's objects are described by the model's grid alone."""
+
+    def describe_boxes(self, picture: Picture, boxes: Array) -> Array:
+        """For each of (n, 4) boxes, the part of a token's vector that follows the grid's part."""
+
+
 class CloserLookModel(Protocol):
     """With this, closer looks can raise scores."""
 

@@ -27,7 +27,8 @@ def export(
     """Write a search's boxes or accepted labels, as CSV for `.csv` and COCO for `.json`. Returns what was written.
 
     A search's names are relative to `folder` if it is given. Labels may also go to a folder or a `.zip`, with their
-    images, in the `format` coco or yolo. `confirmed` leaves out what only the model has proposed.
+    images, in the `format` coco or yolo. `confirmed` leaves out what only the model has proposed, and from such a
+    dataset every photo that is not finished.
     """
     if isinstance(result, Labels):
         return export_labels(result, Path(file), format, confirmed)

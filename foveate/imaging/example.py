@@ -27,6 +27,8 @@ class Concept(NamedTuple):
     examples: QueryLike = ()
     text: str | None = None
     unlike: QueryLike = ()
+    finished: QueryLike = ()
+    """The photos in which its examples are all there is of it, perhaps none."""
 
 
 def listed(query: QueryLike, box: BoxLike | None = None) -> list[Example]:

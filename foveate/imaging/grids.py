@@ -33,6 +33,22 @@ def coverages(shape: tuple[int, ...], frame: Box, boxes: Array) -> Array:
     return shares
 
 
+def pooled(grid: Array, frame: Box, boxes: Array) -> Array:
+    """For each box, the sum of the patches under it. Those in its middle count most, as its corners show the ground."""
+
+    def along(axis: int) -> Array:
+        cells, sides = grid.shape[1 - axis], boxes[:, 2 + axis, None]
+        cell = frame[2 + axis] / cells
+        away = frame[axis] + (np.arange(cells) + 0.5) * cell - boxes[:, axis, None] - sides / 2
+        covered = (np.minimum(away + cell / 2, sides / 2) - np.maximum(away - cell / 2, -sides / 2)).clip(0)
+        weights: Array = covered * np.exp(-0.5 * away**2 / ((sides / 4) ** 2 + cell**2 / 12))
+        return weights
+
+    weights = (along(1)[:, :, None] * along(0)[:, None]).astype(np.float32)
+    sums: Array = np.tensordot(weights, grid, 2)
+    return sums
+
+
 def affinities(patches: Array) -> Array:
     """For (n, v) unit vectors: rows that sum to 1, and weigh each patch by how much it looks like the row's."""
     affinity: Array = np.exp(10 * (patches @ patches.T - 1))

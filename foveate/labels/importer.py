@@ -1,10 +1,11 @@
 """Entering concepts and datasets in a labels file."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from foveate.core.boxes import Box, checked_box
 from foveate.core.errors import InputError
-from foveate.core.labels import box_id
+from foveate.core.labels import box_id, checked_example
 from foveate.core.model import Model
 from foveate.formats.datasets.annotations import Annotations
 from foveate.imaging.example import Concept, listed
@@ -32,7 +33,11 @@ class Importer:
         for verdict, examples in sides.items():
             for image, box in listed(examples):  # type: ignore[arg-type]
                 checked = None if box is None else checked_box(box, open_picture(image).size)
+                if checked and verdict == "example":
+                    checked_example(checked)
                 self._enter(self._ledger, *self._image(image, checked), made.id, verdict)
+        for image, _ in listed(concept.finished):
+            self._finish(image, [made.id])
 
     def dataset(self, read: Annotations, folder: Path, proposed: Ledger) -> None:
         """A box that is there already is left as the user has it. Those that nobody confirmed go to `proposed`."""
@@ -66,6 +71,13 @@ class Importer:
         # All the boxes of such a class are there under another name, which the user has given it since.
         for number in {ids[name] for name in named} - {ids[name] for name in entered} - before.concepts.keys():
             del ledger.concepts[number]
+        for name in read.finished:
+            self._finish(folder / name, ledger.concepts.keys() & ids.values())
+
+    def _finish(self, source: ImageLike, concepts: Iterable[int]) -> None:
+        """Of a picture from outside the folder only parts are kept, so it cannot be finished."""
+        if not (image := self._image(source, None)[0]).picture:
+            self._ledger.finish(image, {*self._ledger.images.get(image.sha256, image).finished, *concepts})
 
     def _enter(
         self,

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self
 
@@ -14,7 +14,7 @@ from foveate.core.labels import checked_name
 from foveate.formats.names import folded
 
 LABELS_MARK = "foveate labels"
-VERSION = 2
+VERSION = 3
 Verdict = Literal["example", "accepted", "rejected", "proposed"]
 Side = Annotated[int | float, Field(gt=0)]
 Corners = tuple[int | float, int | float, Side, Side]
@@ -43,6 +43,13 @@ class ConceptRecord(Record):
     """A dataset that is added again may still use one of these."""
 
 
+class RunLengths(Record):
+    """A mask as COCO writes it."""
+
+    size: tuple[int, int]
+    counts: str | tuple[int, ...]
+
+
 class Mark(Record):
     id: Id
     concept: Id
@@ -53,6 +60,8 @@ class Mark(Record):
     score: float | None = None
     """Of a box that is only proposed."""
     fingerprint: Fingerprint = ""
+    mask: tuple[tuple[int | float, ...], ...] | RunLengths | None = None
+    """The thing's outline in the photo's pixels, as COCO's polygons or run lengths."""
 
     @property
     def place(self) -> Box:
@@ -72,6 +81,8 @@ class ImageRecord(Record):
     edits: tuple[Sha256, ...] = ()
     """The edited files to which its boxes have been copied. It stays, since a copy of the folder may still hold it."""
     boxes: tuple[Mark, ...] = ()
+    finished: tuple[Id, ...] = ()
+    """The concepts of which its wanted boxes are all there is."""
     picture: str | None = None
     """An example from outside the folder, as a JPEG in base 64."""
 
@@ -112,9 +123,28 @@ class Ledger:
 
     def remove(self, sha256: str, number: int) -> None:
         if held := self.images.get(sha256):
-            self.images[sha256] = held.but(boxes=tuple(mark for mark in held.boxes if mark.id != number))
-            if not self.images[sha256].boxes:
-                del self.images[sha256]
+            self._keep(held.but(boxes=tuple(mark for mark in held.boxes if mark.id != number)))
+
+    def finish(self, image: ImageRecord, concepts: Iterable[int]) -> None:
+        """Make these the concepts that a picture is finished for."""
+        self._keep((self.images.get(image.sha256) or image).but(finished=tuple(sorted(concepts))))
+
+    def remove_concept(self, number: int) -> None:
+        self.concepts.pop(number, None)
+        for image in list(self.images.values()):
+            boxes = tuple(mark for mark in image.boxes if mark.concept != number)
+            if boxes != image.boxes or number in image.finished:
+                self._keep(image.but(boxes=boxes, finished=tuple(each for each in image.finished if each != number)))
+
+    def in_use(self) -> set[int]:
+        """The concepts that a photo must be finished for. One that is paused and has no box is only a name."""
+        boxed = {mark.concept for _, mark in self.marks() if mark.wanted}
+        return {concept.id for concept in self.concepts.values() if concept.id in boxed or not concept.paused}
+
+    def _keep(self, image: ImageRecord) -> None:
+        self.images[image.sha256] = image
+        if not (image.boxes or image.finished):
+            del self.images[image.sha256]
 
     def named(self, name: str) -> ConceptRecord | None:
         return next((each for each in self.concepts.values() if folded(each.name) == folded(name)), None)
@@ -154,7 +184,10 @@ class DamageError(InputError):
 
 
 def _from_format_1(data: dict[str, Any]) -> dict[str, Any]:
-    """It called a fingerprint `look`. Its boxes have none, and gain them when their photos are next seen."""
+    """It called a fingerprint `look`. Its boxes have none, and gain them when their photos are next seen.
+
+    Format 2 needs no change: format 3 only adds `finished` and `mask`.
+    """
     for image in data["images"] if isinstance(data.get("images"), list) else ():
         if isinstance(image, dict) and "look" in image:
             image["fingerprint"] = image.pop("look")
@@ -193,4 +226,7 @@ def parsed(text: str) -> Ledger:
             raise DamageError(f"is damaged (the box {mark.place} lies outside {image.file})")
         if mark.concept not in ledger.concepts:
             raise DamageError(f"is damaged (a box in {image.file} has the concept {mark.concept}, which is not listed)")
+    for image in ledger.images.values():
+        for number in set(image.finished) - ledger.concepts.keys():
+            raise DamageError(f"is damaged ({image.file} is finished for the concept {number}, which is not listed)")
     return ledger

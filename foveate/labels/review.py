@@ -3,6 +3,7 @@
 import asyncio
 import os
 import uuid
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -11,15 +12,25 @@ from typing import NamedTuple, Unpack
 
 from foveate.core.boxes import Box, BoxLike, checked_box
 from foveate.core.errors import InputError
-from foveate.core.labels import ACCEPTED, Found, Labels, box_id, checked_name
+from foveate.core.labels import (
+    ACCEPTED,
+    LEAST_EXAMPLE,
+    FinishedPhoto,
+    Found,
+    Labels,
+    box_id,
+    checked_example,
+    checked_name,
+)
 from foveate.core.logs import log
 from foveate.core.places import cache_folder, folder_key, full_path
 from foveate.core.tasks import Progress, wait_for
 from foveate.formats.datasets.discovery import read_dataset
 from foveate.formats.datasets.images import Images
 from foveate.formats.pages import readable
-from foveate.imaging.example import MOST_EXAMPLES, Concept, Example
-from foveate.imaging.pictures import open_picture
+from foveate.imaging.example import Concept, Example
+from foveate.imaging.pictures import ImageLike, open_picture
+from foveate.imaging.video.reader import is_video
 from foveate.labels.file import LabelsFile
 from foveate.labels.importer import Importer
 from foveate.labels.options import LabelOptions
@@ -29,6 +40,7 @@ from foveate.labels.places import Places
 from foveate.labels.precedence import Decided, overruled
 from foveate.labels.records import ImageRecord, Ledger, Mark
 from foveate.labels.tracker import add_fingerprints, follow, usual_file
+from foveate.models.words import checked_words
 
 
 class Decision(NamedTuple):
@@ -43,7 +55,7 @@ class Labelling:
     def __init__(self, photos: Photos, file: str | os.PathLike[str] | None = None) -> None:
         self.photos = photos
         self.warning: str | None = None
-        """Names the concepts that the last round of learning had to leave out."""
+        """Names the concepts that the last round of learning had to leave out, or could not find."""
         self._places = Places(photos)
         self._refuted: set[tuple[str, str]] = set()
         self.file = usual_file(photos.folder, self._places) if file is None else full_path(file)
@@ -76,15 +88,36 @@ class Labelling:
             proposed.concepts = dict(ledger.concepts)
         return read.unmatched
 
-    def change(self, label: str, name: str | None = None, paused: bool | None = None) -> None:
-        """Rename a concept, or stop or resume looking for it."""
+    def change(self, label: str, name: str | None = None, paused: bool | None = None, text: str | None = None) -> None:
+        """Rename a concept, stop or resume looking for it, or give it other words. An empty `text` leaves it none."""
         with self._editing() as ledger:
             concept = ledger.concept(label)
             if name is not None and (other := ledger.named(checked_name(name))) not in (None, concept):
                 raise InputError(f"there is already a concept named {other and other.name!r}. Choose another name")
             if name is not None and checked_name(name) != concept.name:
                 concept = concept.but(name=checked_name(name), former_names=(*concept.former_names, concept.name))
+            if text is not None:
+                concept = concept.but(text=checked_words(text, self.photos.model) if str(text).strip() else None)
             ledger.concepts[concept.id] = concept if paused is None else concept.but(paused=paused)
+
+    def remove(self, label: str) -> None:
+        """Delete a concept, with all its boxes. The other concepts keep their ids."""
+        # Its proposals go too, since a later concept may take its id.
+        with self._editing() as ledger, self._proposing(ledger) as proposed:
+            number = ledger.concept(label).id
+            ledger.remove_concept(number)
+            proposed.remove_concept(number)
+
+    def finish(self, path: str | os.PathLike[str], finished: bool = True) -> None:
+        """Say that a photo's confirmed boxes are all there is in it, perhaps none; or take that back."""
+        self._look_about()
+        places = [full_path(path), self.photos.folder / path]
+        if not (sha256 := next(filter(None, map(self._places.sha256_at, places)), None)) or is_video(Path(path)):
+            raise InputError(f"{path} is no photo of the index of {self.photos.folder}. If it is new, update the index")
+        with self._editing() as ledger:
+            if not ledger.concepts:
+                raise InputError(f"there is no concept in {self.file} yet, so there is nothing to finish {path} for")
+            ledger.finish(self._described(sha256, ledger), ledger.concepts if finished else ())
 
     def decide(self, found: Found, accepted: bool, box: BoxLike | None = None, label: str | None = None) -> None:
         """Accept or reject a box, perhaps moved or relabelled."""
@@ -106,12 +139,13 @@ class Labelling:
             image, concept = ledger.images.get(sha256) or self._described(sha256, ledger), ledger.concept(after.label)
             box = after.box if held and after.box == held.place else checked_box(after.box, image.size)
             if number is None:
+                checked_example(box)
                 number = box_id(bytes.fromhex(sha256), os.urandom(8).hex(), box)
             first = held or self._proposals().mark(sha256, number)
             origin = (first.was or first.box) if first else None
             verdict = "rejected" if not after.accepted else held.verdict if held and held.wanted else "accepted"
             mark = Mark(id=number, concept=concept.id, box=box, verdict=verdict, was=origin if origin != box else None)
-            ledger.put(image, mark)
+            ledger.put(image, mark.but(mask=held.mask) if held and box == held.place else mark)
             return number
 
     def learn(self, progress: Progress | None = None, **options: Unpack[LabelOptions]) -> Labels:
@@ -122,22 +156,29 @@ class Labelling:
         concepts = await asyncio.to_thread(self.concepts)
         result = await self.photos.alabel(list(concepts.values()), progress, **options)
         await asyncio.to_thread(self._propose, result.found, {each.name: number for number, each in concepts.items()})
-        return replace(await asyncio.to_thread(self.labels), skipped=result.skipped, stats=result.stats)
+        warnings = [*filter(None, [self.warning]), *result.warnings]
+        self.warning = ". ".join(warnings) or None
+        labels = await asyncio.to_thread(self.labels)
+        return replace(labels, skipped=result.skipped, stats=result.stats, warnings=warnings)
 
     def concepts(self) -> dict[int, Concept]:
-        """Those that are looked for, by id. Each has its first examples and then its latest marks, up to the limit."""
+        """Those that are looked for, by id, with all their boxes that can be learned from."""
         ledger = self._followed()
-        sides: dict[tuple[int, bool], list[Example]] = {}
-        latest_first = [(image, mark) for image, mark in ledger.marks() if not self._is_replaced(image)][::-1]
-        for image, mark in sorted(latest_first, key=lambda pair: pair[1].verdict != "example"):
-            side = sides.setdefault((mark.concept, mark.wanted), [])
-            if len(side) < MOST_EXAMPLES // 2 and (source := source_of(image, ledger, self._places)):
-                side.append(Example(source, mark.place.clipped(image.size)))
+        sides: dict[tuple[int, bool], list[Example]] = defaultdict(list)
+        finished: dict[int, list[ImageLike]] = defaultdict(list)
+        for image in ledger.images.values():
+            if self._is_replaced(image) or not (image.boxes or image.finished):
+                continue
+            if source := source_of(image, ledger, self._places):
+                for mark in image.boxes:
+                    # A dataset may have specks. They are kept and exported, but there is nothing to learn from them.
+                    if min((box := mark.place.clipped(image.size))[2:]) >= LEAST_EXAMPLE:
+                        sides[mark.concept, mark.wanted].append(Example(source, box))
+                for number in image.finished:
+                    finished[number].append(source)
         if not (active := [concept for concept in ledger.concepts.values() if not concept.paused]):
             raise InputError(f"there is no concept to look for in {self.file}. Make one on the page, or give --from")
-        listed = {
-            c.id: Concept(c.name, sides.get((c.id, True), []), c.text, sides.get((c.id, False), [])) for c in active
-        }
+        listed = {c.id: Concept(c.name, sides[c.id, True], c.text, sides[c.id, False], finished[c.id]) for c in active}
         idle = [repr(each.name) for each in listed.values() if not (each.examples or each.text)]
         self.warning = None
         if idle:
@@ -153,33 +194,36 @@ class Labelling:
         """The user's decisions, and the last proposals that they leave open, for the photos that are here."""
         ledger, proposed, found = self._followed(), self._proposals(), []
         (places := self._places).look_up(proposed.images)
+        finished, in_use = [], ledger.in_use()
         for sha256 in ledger.images | proposed.images:
             if not (path := places.get(sha256)):
                 continue
             images = [each.images.get(sha256) for each in (ledger, proposed)]
             own, offered = (image.boxes if image else () for image in images)
             settled = [_decided(mark) for mark in own if mark.wanted]
-            decided = {mark.id for mark in own}
+            decided, done = {mark.id for mark in own}, images[0].finished if images[0] else ()
             open_ones = [
                 mark
                 for mark in offered
                 if mark.id not in decided
                 and (concept := ledger.concepts.get(mark.concept))
                 and not concept.paused
+                and concept.id not in done
                 and not overruled(mark.concept, mark.place, settled)
             ]
             image = images[0] or images[1]
             assert image
             found += [_found(path, image, mark, ledger) for mark in (*own, *open_ones)]
+            if done and in_use.issubset(done):
+                finished.append(FinishedPhoto(path, image.size, bytes.fromhex(sha256)))
         classes = {concept.name: concept.id for concept in ledger.concepts.values()}
-        return Labels(self.photos.folder, classes, sorted(found, key=lambda each: (each.path, -each.score, each.id)))
+        found.sort(key=lambda each: (each.path, -each.score, each.id))
+        return Labels(self.photos.folder, classes, found, finished=sorted(finished))
 
     def absent(self) -> list[str]:
         """The photos that have decisions, and are not in the collection now. Their decisions are kept."""
-        marked = (
-            image for image in self.ledger().images.values() if image.boxes and not (image.picture or image.edits)
-        )
-        return [image.file for image in marked if not self._places.get(image.sha256)]
+        marked = (image for image in self.ledger().images.values() if image.boxes or image.finished)
+        return [image.file for image in marked if not (image.picture or image.edits or self._places.get(image.sha256))]
 
     def path_of(self, sha256: str) -> Path:
         if not (path := Places(self.photos).get(sha256)):

@@ -1,35 +1,24 @@
-"""Which pictures may hold each concept: the coordinator's part in a labelling."""
+"""The photos that a labelling looks inside. Each is explored once, for all the concepts, whichever one woke it."""
 
+import asyncio
 import os
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
-from foveate.agents.search.coordinator import CoordinatorAgent
-from foveate.agents.search.emission import Emission
-from foveate.agents.search.protocols import Coordinator
-from foveate.agents.search.query import Query
-from foveate.agents.search.search import Limits, Round
-from foveate.core.arrays import Array
-from foveate.core.boxes import Box
-from foveate.core.results import Stats
+from foveate.agents.search.image_agent import ImageAgent
+from foveate.agents.search.looks import LookResult
+from foveate.core.labels import Found
 from foveate.imaging.pictures import Photo, open_picture
 from foveate.imaging.unreadable import UnreadableImageError
-from foveate.store.ann.snapshot import Snapshot
-
-MAY_HOLD = 0.25
-"""A concept's explorers go into every image that scores this, which is the lowest cut-off of a box query."""
-LEAST_WOKEN = 60
-"""They go into at least this many, because stored tokens can miss a small thing that an explorer would see."""
+from foveate.store.catalogue.catalogue import Catalogue
 
 
-@dataclass
-class Scene:
-    """Identical files, and what they were woken for."""
+class Scene(NamedTuple):
+    """Identical files."""
 
     digest: bytes
     paths: list[Path]
-    labels: set[str] = field(default_factory=set)
-    tiles: set[Box] = field(default_factory=set)
 
     def opened(self) -> Photo:
         """Any of the files will do."""
@@ -43,38 +32,31 @@ class Scene:
         raise problem
 
 
-class SceneFinder:
-    def __init__(
-        self,
-        folder: Path,
-        snapshot: Snapshot,
-        stills: Array | None,
-        policy: Coordinator,
-        emission: Emission,
-        seed: int,
-    ) -> None:
-        self._folder, self._snapshot, self._policy, self._emission = folder, snapshot, policy, emission
-        self._limits = Limits(seed, chosen=stills)
-        self._scenes: dict[bytes, Scene] = {}
-        self._woken: set[int] = set()
-        self._emitted = 0
+def scenes_of(keys: Iterable[bytes], catalogue: Catalogue, folder: Path) -> dict[bytes, Scene]:
+    """By the keys of their members."""
+    sources = catalogue.sources(list(keys)).items()
+    return {key: Scene(each.digest, [folder / os.fsdecode(path) for path in each.paths]) for key, each in sources}
 
-    def scenes(self) -> list[Scene]:
-        return sorted(self._scenes.values(), key=lambda scene: scene.paths)
 
-    def stats(self) -> Stats:
-        return Stats(len(self._woken), self._emitted)
+class SceneInspector:
+    """To the coordinator, an agent's look is verified if its picture turns out to hold the concept."""
 
-    async def wake(self, label: str, query: Query) -> None:
-        coordinator = CoordinatorAgent(query, self._snapshot, self._policy, self._emission, self._limits, traced=False)
-        async for _ in coordinator.run_round(Round(top=None, min_score=MAY_HOLD, least=LEAST_WOKEN)):
-            pass
-        heard = coordinator.leaders(None)
-        self._woken |= {agent.number for agent in heard}
-        self._emitted += coordinator.stats().tokens_emitted
-        keys = [a.key for rank, a in enumerate(heard) if rank < LEAST_WOKEN or coordinator.score(a) >= MAY_HOLD]
-        for source in self._snapshot.layer.catalogue.sources(keys).values():
-            paths = [self._folder / os.fsdecode(path) for path in source.paths]
-            scene = self._scenes.setdefault(source.digest, Scene(source.digest, paths))
-            scene.labels.add(label)
-            scene.tiles.update(filter(None, [source.member.box]))
+    def __init__(self, explore: Callable[[Scene], Awaitable[list[Found]]]) -> None:
+        self._explore = explore
+        self.explored: dict[bytes, asyncio.Future[list[Found]]] = {}
+        self.members: set[bytes] = set()
+        """The keys of the agents that have looked."""
+
+    def expect(self, label: str, scenes: dict[bytes, Scene]) -> None:
+        self._label, self._scenes = label, scenes
+
+    async def look(self, agent: ImageAgent, row: int | None, now_ms: float) -> LookResult:
+        self.members.add(agent.key)
+        if (scene := self._scenes[agent.key]).digest not in self.explored:
+            self.explored[scene.digest] = asyncio.ensure_future(self._explore(scene))
+        found = await self.explored[scene.digest]
+        best = max((each.score for each in found if each.label == self._label and each.accepted), default=0)
+        return LookResult(verified=best, verified_hits=int(best > 0))
+
+    def delivered(self, agent: ImageAgent) -> None:
+        """Nothing is reported until the end."""

@@ -54,7 +54,7 @@ def follow(ledger: Ledger, folder: Path, places: Places, refuted: set[tuple[str,
             digest = bytes.fromhex(now.sha256)
             boxes = tuple(mark.but(id=box_id(digest, str(mark.id), mark.place)) for mark in image.boxes)
             ledger.images[image.sha256] = ledger.images[image.sha256].but(edits=(*image.edits, now.sha256))
-            ledger.images[now.sha256] = _fingerprinted(now.but(boxes=boxes), photo)
+            ledger.images[now.sha256] = _fingerprinted(now.but(boxes=boxes, finished=image.finished), photo)
             break
 
 

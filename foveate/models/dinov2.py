@@ -69,15 +69,11 @@ class Dinov2:
         return Runtime(self.weights, self.precision, self.device)
 
     @property
-    def grid_patches(self) -> float:
-        return (self.size / PATCH) ** 2
-
-    @property
     def space(self) -> Space:
         return shipped_space((f"dinov2-{self.network}", 1, 1))
 
     def scanpath(self, picture: Picture) -> Scanpath:
-        pixels = picture.view(grid_size(picture.size, self.grid_patches, PATCH))
+        pixels = picture.view(grid_size(picture.size, (self.size / PATCH) ** 2, PATCH))
         gist, grid, attention = self._network().run(pixels)
         rows, columns = grid.shape[:2]
         patches = unit(grid.reshape(rows * columns, -1))

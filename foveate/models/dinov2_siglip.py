@@ -14,7 +14,7 @@ from foveate.core.parameters import parameters
 from foveate.core.scanpath import Scanpath
 from foveate.core.space import Space
 from foveate.core.word_calibration import WordCalibration
-from foveate.imaging.grids import coverage, resampled_shares
+from foveate.imaging.grids import coverage, coverages, resampled_shares
 from foveate.models.dinov2 import WIDTHS, Dinov2, compact, lone_token
 from foveate.models.runtime.siglip_network import GRID, SIDE, SiglipNetwork, siglip_network
 from foveate.models.spaces import shipped_space
@@ -66,6 +66,10 @@ class Dinov2Siglip(Dinov2):
         shares[0] = 1
         heed = np.where(np.arange(len(path)), HEED, 1)
         return compact(self._siglip().regions(picture.view((SIDE, SIDE)), shares, heed))
+
+    def describe_boxes(self, picture: Picture, boxes: Array) -> Array:
+        shares = coverages(GRID, Box(0, 0, *picture.size), boxes) ** 2
+        return self._siglip().regions(picture.view((SIDE, SIDE)), shares, np.full(len(boxes), HEED))
 
     def thing(self, picture: Picture, box: Box) -> Scanpath:
         described = self._region(picture, box, box.grown(THING_CONTEXT).clipped(picture.size))

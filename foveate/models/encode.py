@@ -7,8 +7,8 @@ from typing import NamedTuple
 from foveate.core.blame import blamed_on, name_of
 from foveate.core.boxes import Box
 from foveate.core.capabilities import capabilities
+from foveate.core.closer_look import CloserLook
 from foveate.core.cores import quiet_blas, using_cores
-from foveate.core.derived import CloserLook
 from foveate.core.errors import ModelError
 from foveate.core.members import Member
 from foveate.core.model import Model, Picture

@@ -12,7 +12,7 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from foveate.agents.explore.protocols import Explorer, Finisher, Recogniser, Starter
+from foveate.agents.explore.protocols import Explorer, Finisher, Recogniser, Starter, Zoomer
 from foveate.agents.search.emission import Emission
 from foveate.agents.search.protocols import Coordinator, LookBudgeter, LookPlanner, LookScorer
 from foveate.core.blame import blamed_on, name_of
@@ -20,23 +20,29 @@ from foveate.core.capabilities import capabilities, load_capabilities
 from foveate.core.contracts import as_protocol, meets, members_of
 from foveate.core.errors import FoveateError, ModelError, PolicyError, unknown
 from foveate.core.model import Model
+from foveate.core.objects import Detector, NamingDetector, TextDetector
 from foveate.plugins.signature import typed_arguments
 
-Kind: TypeAlias = Literal["model", "emission", "coordinator", "explorer", "recogniser"]
+Kind: TypeAlias = Literal["model", "detector", "emission", "coordinator", "explorer", "recogniser"]
 Spec: TypeAlias = str | Mapping[str, Any] | object
 """A name, `module:Class` or `file.py:Class`; a mapping of `name` and parameters; a class; or an object."""
 
 PROTOCOLS: dict[Kind, tuple[type, ...]] = {
     "model": (Model,),
+    "detector": (Detector, TextDetector, NamingDetector),
     "emission": (Emission,),
     "coordinator": (Coordinator, LookPlanner, LookScorer, LookBudgeter),
-    "explorer": (Explorer, Starter, Finisher, Recogniser),
+    "explorer": (Explorer, Starter, Finisher, Zoomer, Recogniser),
     "recogniser": (Recogniser,),
 }
 """What each kind must meet, and then what it may. A model's further ones are in `core/capabilities.py`."""
-METHODS = {kind: members_of(protocols[0]) for kind, protocols in PROTOCOLS.items()}
+METHODS = {
+    kind: [name for name in members_of(required) if hasattr(required, name)]
+    for kind, (required, *_) in PROTOCOLS.items()
+}
 DEFAULTS: dict[Kind, str] = {
     "model": "dinov2-siglip",
+    "detector": "owlvit",
     "emission": "fire-time",
     "coordinator": "rank-order",
     "explorer": "guided",
@@ -114,6 +120,14 @@ def explorer_and_recogniser(explorer: Spec, recogniser: Spec, usual: str) -> tup
     )
 
 
+def resolve_detector(spec: Spec, model: Model) -> Any:
+    """The default detector runs as the model's own networks do, unless it is told otherwise."""
+    given = {} if spec is None else {"name": spec} if isinstance(spec, str) else spec
+    if isinstance(given, Mapping) and given.get("name", DEFAULTS["detector"]) == DEFAULTS["detector"]:
+        spec = {**capabilities(model).settings.network_runtime._asdict(), **given}
+    return resolve("detector", spec)
+
+
 def needs_of(plugin: object) -> list[str]:
     declared = getattr(plugin, "needs", ())
     return [declared] if isinstance(declared, str) else list(declared)
@@ -138,7 +152,7 @@ def _offers_all(name: str, needs: list[str]) -> bool:
 
 
 def refusal(kind: Kind) -> type[FoveateError]:
-    return ModelError if kind == "model" else PolicyError
+    return ModelError if kind in ("model", "detector") else PolicyError
 
 
 def _run_file(file: Path) -> types.ModuleType:

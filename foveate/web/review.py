@@ -48,6 +48,16 @@ class ConceptChange(Body):
     concept: int
     name: str | None = None
     paused: bool | None = None
+    text: str | None = None
+
+
+class ConceptRemoval(Body):
+    concept: int
+
+
+class PhotoChange(Body):
+    sha256: str
+    finished: bool
 
 
 class Selection(Body):
@@ -76,7 +86,7 @@ class Review:
         self, gallery: Gallery, work: Labelling, specs: dict[str, Any], bodies: Bodies, decoding: asyncio.Semaphore
     ) -> None:
         self._gallery, self._work, self._bodies, self._decoding = gallery, work, bodies, decoding
-        self._policies = {kind: specs[kind] for kind in ("coordinator", "emission")}
+        self._policies = {kind: specs[kind] for kind in ("coordinator", "emission", "explorer") if kind in specs}
         self._learning: asyncio.Task[None] | None = None
         self._again = False
         self._progress, self._round = (0, 0), 0
@@ -87,7 +97,9 @@ class Review:
             "boxes": self._boxes,
             "concepts": self._add,
             "concept": self._change,
+            "remove": self._remove,
             "decide": self._decide,
+            "finish": self._finish,
             "learn": self._learn,
         }
         return [
@@ -114,7 +126,10 @@ class Review:
             for concept in ledger.concepts.values()
         ]
         own = [f for f in labels.found if ask.concept in (None, labels.classes[f.label]) and _kind(f) == ask.show]
+        finished = {photo.digest for photo in labels.finished}
         return {
+            "finished": len(finished),
+            "unfinished": len({each.digest for each in labels.found if each.accepted} - finished),
             "file": readable(self._work.file),
             "concepts": concepts,
             "boxes": [self._box(each, labels.classes) for each in least_certain_first(own)[: ask.count]],
@@ -130,7 +145,8 @@ class Review:
         own = [each for each in labels.found if each.digest == photo.digest]
         boxes = await asyncio.to_thread(lambda: [self._box(each, labels.classes) for each in own])
         described = {"name": self._gallery.name(path), "size": photo.size, "sha256": (photo.digest or b"").hex()}
-        return JSONResponse(described | {"boxes": boxes})
+        finished = any(each.digest == photo.digest for each in labels.finished)
+        return JSONResponse(described | {"boxes": boxes, "finished": finished})
 
     async def _crop(self, request: Request) -> Response:
         def crop() -> bytes:
@@ -150,7 +166,17 @@ class Review:
 
     async def _change(self, request: Request) -> Response:
         ask = await self._bodies.parsed(request, ConceptChange)
-        await asyncio.to_thread(lambda: self._work.change(self._name(ask.concept), ask.name, ask.paused))
+        await asyncio.to_thread(lambda: self._work.change(self._name(ask.concept), ask.name, ask.paused, ask.text))
+        return JSONResponse({})
+
+    async def _remove(self, request: Request) -> Response:
+        ask = await self._bodies.parsed(request, ConceptRemoval)
+        await asyncio.to_thread(lambda: self._work.remove(self._name(ask.concept)))
+        return JSONResponse({})
+
+    async def _finish(self, request: Request) -> Response:
+        ask = await self._bodies.parsed(request, PhotoChange)
+        await asyncio.to_thread(lambda: self._work.finish(self._work.path_of(ask.sha256), ask.finished))
         return JSONResponse({})
 
     async def _decide(self, request: Request) -> Response:

@@ -40,7 +40,10 @@ class Episode:
 
     def step(self, aim: Sequence[float]) -> Step:
         """Fixate the box that the target would fill, and recognise what is there."""
-        view, fovea = self.view, Fovea(self._scene, self._checked(aim))
+        view, objects = self.view, self.view.objects
+        fovea = Fovea(self._scene, self._checked(aim), objects.fovea_side if objects and objects.zooms else None)
+        if objects:
+            objects.fixate(fovea.box)
         finds = [self._placed(find) for find in self._recognise(view, fovea)]
         accepted, best = any(find.accepted for find in finds), max((find.score for find in finds), default=0.0)
         if view.target is None:

@@ -12,6 +12,7 @@ from typing import Any
 from foveate.agents.explore.episode import BadAimError, Episode, Step
 from foveate.agents.explore.fovea import Fovea
 from foveate.agents.explore.protocols import ClassifierReader, Explorer, Finisher, Recogniser, Starter
+from foveate.agents.explore.scene_objects import SceneObjects
 from foveate.agents.explore.target import Target
 from foveate.agents.explore.view import View
 from foveate.core.blame import ask, blamed_on, name_of
@@ -45,6 +46,8 @@ class ExplorerSetup:
     """The scenes are a search's hits."""
     start: tuple[float, float] | None = None
     """The first fixation."""
+    objects: SceneObjects | None = None
+    """In a labelling, where each scene has a setup of its own."""
 
 
 class ExplorerAgent:
@@ -54,7 +57,16 @@ class ExplorerAgent:
         self._setup, self._scene, self._name = setup, scene, name
         self._policy = copy.copy(setup.policy)
         self._view = View(
-            scene, setup.target, setup.model, setup.seed, hints, setup.budget, setup.refining, listed, setup.start
+            scene,
+            setup.target,
+            setup.model,
+            setup.seed,
+            hints,
+            setup.budget,
+            setup.refining,
+            listed,
+            setup.start,
+            setup.objects,
         )
         recogniser = setup.recogniser or setup.policy
         self._view.teachable = meets(recogniser, ClassifierReader) and recogniser.takes_lessons

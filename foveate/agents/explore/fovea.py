@@ -11,12 +11,15 @@ FOVEA_CONTEXT = 3.0
 
 
 class Fovea:
-    def __init__(self, picture: Picture, aim: Box) -> None:
+    def __init__(self, picture: Picture, aim: Box, side: int | None = None) -> None:
         self._picture = picture
         self.aim = aim
         """Where the policy expects the target, and how large."""
         self.box = aim.surroundings(picture.size, FOVEA_CONTEXT)
         """All that the fovea takes in."""
+        if side:
+            x, y = (round(middle - side / 2) for middle in aim.centre)
+            self.box = Box(x, y, side, side).shifted_inside(picture.size)
 
     def pixels(self, size: Size, box: Box | None = None) -> Array:
         """The fovea, or a part of it, resampled to `size`."""

@@ -5,6 +5,7 @@ from typing import Protocol, runtime_checkable
 
 from foveate.agents.explore.fovea import Fovea
 from foveate.agents.explore.view import View
+from foveate.core.arrays import Array
 from foveate.core.boxes import Box
 from foveate.core.detections import Detection
 
@@ -28,6 +29,16 @@ class Starter(Protocol):
 class Finisher(Protocol):
     def finish(self, view: View) -> Awaitable[None] | None:
         """Called after its last."""
+
+
+class Zoomer(Protocol):
+    """Without this, an explorer labels at the scale that `guided` would choose."""
+
+    def magnification(self, spans: Array) -> float:
+        """How many times larger a fovea should show things than the whole picture does. With 1 it does not zoom.
+
+        `spans` says how many of the detector's cells wide each concept's examples usually are, in the whole picture.
+        """
 
 
 class InstanceReader(Protocol):

@@ -53,7 +53,7 @@ class Target:
         self.likeness = likeness
         """After a box query: the search's own measure, from the model's (..., v) vectors to (...) cosines."""
         self.find_instances = find_instances
-        """In a search for a thing, and in labelling. Explorers reach it through `view.instances`."""
+        """In a search for a thing. Explorers reach it through `view.instances`."""
         self._grids: LRUCache[bytes, Array] = LRUCache(REMEMBERED_GRIDS)
         self._learned: dict[Hashable, Any] = {}
         self._learning = threading.RLock()

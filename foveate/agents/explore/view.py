@@ -9,6 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from foveate.agents.explore.scene_objects import SceneObjects
 from foveate.agents.explore.sweep.classifier import SweepClassifier
 from foveate.agents.explore.target import Glimpse, Target
 from foveate.core.arrays import Array
@@ -50,6 +51,7 @@ class View:
         refining: bool = False,
         listed: bool = True,
         start: tuple[float, float] | None = None,
+        objects: SceneObjects | None = None,
     ) -> None:
         self._picture, self._start = picture, start or (picture.size[0] / 2, picture.size[1] / 2)
         self.size = picture.size
@@ -64,6 +66,8 @@ class View:
         """False for a hit that ranks too low to be listed unless it is verified."""
         self.budget = budget
         """The most fixations that the user allows, if there is a limit."""
+        self.objects = objects
+        """In a labelling: what the detector has seen so far. Each fixation adds to it."""
         self._instances: list[Detection] | None = None
         self.rng = np.random.default_rng(seed)
         self.fixations: list[Fixation] = []
@@ -98,7 +102,9 @@ class View:
 
     @property
     def instances(self) -> list[Detection]:
-        """In a search's hit, and in labelling: the proposals and patterns that the target chooses, best first."""
+        """In a search's hit, and in labelling: the detector's objects that the target chooses, best first."""
+        if self.objects:
+            return self.objects.instances
         wanted = self.listed or any(find.verified for find in self.finds)
         if wanted and self._instances is None and self.target and self.target.find_instances:
             found = self.target.find_instances(self._picture, self.hints)

@@ -1,4 +1,4 @@
-"""A tight box on each instance in a search's hit."""
+"""A tight box on each instance in a search's hit, or in a labelling."""
 
 from typing import ClassVar
 
@@ -20,9 +20,9 @@ class Instances(Keypoints):
     takes_instances: ClassVar[bool] = True
 
     def recognise(self, view: View, fovea: Fovea) -> list[Detection]:
-        if not (view.refining and view.target and view.target.find_instances):
+        if not (view.refining and view.target and (view.objects or view.target.find_instances)):
             return super().recognise(view, fovea)
-        checking = view.target.samples and len(view.fixations) < self.checked
+        checking = not view.objects and view.target.samples and len(view.fixations) < self.checked
         verified = self._same_item(view.target, view, fovea) if checking else []
         known = {(find.label, find.box) for find in view.finds}
         here = (find for find in view.instances if fovea.box.holds(*find.box.centre))

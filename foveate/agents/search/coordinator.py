@@ -127,7 +127,7 @@ class CoordinatorAgent:
             policy if meets(policy, protocol) else plain for protocol in (LookPlanner, LookScorer, LookBudgeter)
         )
         scheduler = self.look_scheduler or LookScheduler(
-            inspector, search.looks, self.clock, self._query, self.recorder
+            inspector, self._limits, self.clock, self._query, self.recorder
         )
         self.look_scheduler, numbers = scheduler, np.array([agent.number for agent in agents])
         self._round.lookers = set(numbers.tolist())

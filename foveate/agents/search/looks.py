@@ -11,7 +11,7 @@ from foveate.agents.search.image_agent import ImageAgent
 from foveate.agents.search.protocols import Looks
 from foveate.agents.search.query import Query
 from foveate.agents.search.recorder import Recorder
-from foveate.agents.search.search import Search
+from foveate.agents.search.search import Limits, Search
 from foveate.core.boxes import Box
 from foveate.core.clock import TICK_MS, Clock, tick_at
 from foveate.core.trace import Event
@@ -20,8 +20,6 @@ LOOK_MS = 200
 """A closer look takes as long as a fixation, or as long as its explorer does if that is more."""
 AT_ONCE = 12
 """How many agents look at once, each holding a decoded photo. It does not follow the cores, so nor does the trace."""
-MOST_LOOKS = 1000
-"""No policy may raise the budget past this. The user may ask for more."""
 
 
 class LookResult(NamedTuple):
@@ -49,9 +47,9 @@ class Inspector(Protocol):
 class LookScheduler:
     """Agents ask for a look when it falls due, and get it in that order while the budget lasts."""
 
-    def __init__(self, inspector: Inspector, budget: int, clock: Clock, query: Query, recorder: Recorder) -> None:
+    def __init__(self, inspector: Inspector, limits: Limits, clock: Clock, query: Query, recorder: Recorder) -> None:
         self._inspector, self._clock, self._query, self._recorder = inspector, clock, query, recorder
-        self.budget = budget
+        self.budget, self._most = limits.looks, limits.most_looks
         self.delivered: list[Looks] = []
         """Each tick's looks so far."""
         self._search: Search | None = None
@@ -59,7 +57,7 @@ class LookScheduler:
         self.spared: set[int] = set()
         """Agents that are only to be boxed, which costs none of the budget."""
         self.cut_short = False
-        """Whether the deadline came, or the policy wanted more than `MOST_LOOKS`."""
+        """Whether the deadline came, or the policy wanted more looks than are allowed."""
         self._expected: set[int] = set()
         """Agents that have been invited, and have yet to be granted their look."""
         self._asking: deque[ImageAgent] = deque()
@@ -93,7 +91,7 @@ class LookScheduler:
             while True:
                 if self.spent >= self.budget and not self._looking:
                     wanted = await ask_budget()
-                    self.budget = max(self.budget, min(wanted, MOST_LOOKS))
+                    self.budget = max(self.budget, min(wanted, self._most))
                     self.cut_short = self.spent >= self.budget and wanted > self.budget
                 self._grant()
                 waiting = self._expected if self.spent < self.budget else self._expected & self.spared

@@ -19,6 +19,8 @@ EXPANSION_FOR_WORDS = 3
 """Words have no embedding until they are expanded, so they draw on this many times more images than a box."""
 EXPANSION_SPARE = 3
 """Activations are rough, so for each image that expansion asks for, this many more are read to choose from."""
+MOST_LOOKS = 1000
+"""In a search, no policy may raise the budget of looks past this. The user may ask for more."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Limits:
     listed: int | None = None
     chosen: Array | None = None
     """If the user has set a filter, true for each agent that passes it."""
+    most_looks: int = MOST_LOOKS
 
 
 class CoordinatorActions(Protocol):

@@ -6,7 +6,6 @@ from contextlib import aclosing
 from pathlib import Path
 
 from foveate.agents.explore.explorer import ExplorerAgent, ExplorerSetup
-from foveate.agents.explore.instances.survey import Survey
 from foveate.agents.explore.protocols import Explorer, InstanceReader, Recogniser
 from foveate.agents.explore.target import Sample, Target
 from foveate.agents.search.image_agent import ImageAgent
@@ -22,11 +21,12 @@ from foveate.core.capabilities import capabilities
 from foveate.core.contracts import meets
 from foveate.core.detections import Detection
 from foveate.core.model import Model
+from foveate.core.objects import Objects
 from foveate.core.results import Hit, Skipped
 from foveate.core.tasks import off_loop
 from foveate.core.trace import Event
 from foveate.formats.pages import picture_of_hit
-from foveate.imaging.members import whole_key
+from foveate.imaging.members import member_showing, whole_key
 from foveate.imaging.pictures import Photo, open_picture
 from foveate.imaging.unreadable import UnreadableImageError
 from foveate.plugins.registry import Spec, explorer_and_recogniser, needs_of
@@ -57,7 +57,8 @@ class FileInspector:
         recogniser = plugins[1]
         wants_instances = recogniser is None or (meets(recogniser, InstanceReader) and recogniser.takes_instances)
         if query.boxed and capabilities(scope.model).dense and wants_instances:
-            target.find_instances = HitInstances(self._survey, query, examples.like)
+            detector = scope.detector
+            target.find_instances = HitInstances(self._objects_at, detector, query, examples.like, examples.text)
         self._setup = ExplorerSetup(*plugins, scope.model, target, seed=options["seed"], threads=1, refining=True)
         self._explored: dict[ImageAgent, tuple[dict[Path, list[Detection]], int]] = {}
         self.detections: dict[ImageAgent, dict[Path, list[Detection]]] = {}
@@ -91,8 +92,8 @@ class FileInspector:
         async with self._cores:
             photo = await asyncio.to_thread(_opened, hit, agent.key)
             if row is not None:
-                index, surveys = self._scope.home(agent.key)
-                look = await off_loop(1, surveys.closer_look, index, photo, candidate.origin.member, agent.path, row)
+                index, tokens = self._scope.home(agent.key)
+                look = await off_loop(1, tokens.closer_look, index, photo, candidate.origin.member, agent.path, row)
                 result = LookResult(self._query.close_likeness(look.descriptor), look.box)
         if agent in self._explored:
             return result
@@ -117,9 +118,10 @@ class FileInspector:
                     break
         return events
 
-    def _survey(self, photo: Photo, places: Sequence[Box]) -> list[Survey]:
-        index, surveys = self._scope.home(whole_key(photo))
-        return surveys.of(photo, places, index, self._query.whitening)
+    def _objects_at(self, photo: Photo, places: Sequence[Box]) -> Objects:
+        index, tokens = self._scope.home(whole_key(photo))
+        frames = dict.fromkeys(member_showing(photo, place).box for place in places or [Box(0, 0, *photo.size)])
+        return Objects.joined([tokens.objects(index, photo, frame) for frame in frames])
 
 
 def _opened(hit: Hit, key: bytes) -> Photo:

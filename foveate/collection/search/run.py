@@ -11,9 +11,8 @@ from pathlib import Path
 from foveate.agents.search.coordinator import CoordinatorAgent
 from foveate.agents.search.cut_off import cut_off, lowest_cut_off
 from foveate.agents.search.image_agent import ImageAgent
-from foveate.agents.search.looks import MOST_LOOKS
 from foveate.agents.search.query import Query
-from foveate.agents.search.search import Limits, Round
+from foveate.agents.search.search import MOST_LOOKS, Limits, Round
 from foveate.collection.search.hits import Candidate, Ranking, after_look, cut_off_after_looks, hits_of, ranking_of
 from foveate.collection.search.inspector import FileInspector
 from foveate.collection.search.origins import Origins

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from foveate.agents.explore.surveys import Surveys
+from foveate.agents.later_tokens import LaterTokens
 from foveate.core.arrays import Array
 from foveate.core.scanpath import Scanpath
 from foveate.store.ann.filters import Filter
@@ -28,7 +28,7 @@ class Part(NamedTuple):
 
     folder: Path
     stages: Stages
-    surveys: Surveys
+    later_tokens: LaterTokens
     host: Host
     videos: bool
 
@@ -41,7 +41,7 @@ class Scope:
         # Scores can be compared only within one layer.
         ready = Readiness(*map(sum, zip(*self._each(lambda place: parts[place].host.readiness()), strict=True)))
         self._stage, self.provisional = ready.stage(words, parts[0].folder), ready.lacking > 0
-        self.model = parts[0].stages.all[self._stage].model
+        self.model, self.detector = parts[0].stages.all[self._stage].model, parts[0].later_tokens.detector
         self._shards: list[Shard] = self._each(lambda place: parts[place].host.shard(self._stage, filters[place]))
         self._facts = facts = self._each(lambda place: self._shards[place].facts())
         self._starts = np.cumsum([0, *(each.size for each in facts)])
@@ -115,11 +115,11 @@ class Scope:
                 files += [file for file in own if file not in files]
         return found
 
-    def home(self, key: bytes) -> tuple[VectorIndex, Surveys]:
+    def home(self, key: bytes) -> tuple[VectorIndex, LaterTokens]:
         """Of the collection that holds a member, or else of the first that holds any."""
         holding = (part for part in self._parts if len(self._parts) > 1 and part.stages.first.layer.has(key))
         part = next(holding, self._parts[self._first])
-        return part.stages.all[self._stage], part.surveys
+        return part.stages.all[self._stage], part.later_tokens
 
     def catalogue(self, key: bytes) -> Catalogue:
         """One that lists the member. Another may have only begun on the same video."""

@@ -58,6 +58,8 @@ class Entry:
     """As an `Annotation`'s, if the reader knows it already."""
     subset: str = ""
     """The subfolder that a bare name is likeliest to lie in. By default it is the one that `file` lies in."""
+    finished: bool = True
+    """Whether its shapes are all there is in the picture. They are in a dataset, but not in a list of examples."""
 
 
 @dataclass
@@ -84,6 +86,8 @@ class Annotations:
     classes: dict[str, object] = field(default_factory=dict)
     unmatched: list[str] = field(default_factory=list)
     """What was left out, and why."""
+    finished: list[str] = field(default_factory=list)
+    """The images whose items are all there is in them, of these classes."""
 
     def without(self, odd: list[str], total: int) -> "Annotations":
         """A stray box is left out and named. Many show that the whole file means something else."""

@@ -63,6 +63,8 @@ def _entry(file: Path, image: dict[str, Any]) -> Entry:
         (image.get("width"), image.get("height")),
         sha256=image.get("sha256"),
         subset=subset if file.stem.startswith("instances_") else "",
+        # foveate's own exports, of labels and of a search's hits, are not finished unless they say so.
+        finished=image.get("finished", "sha256" not in image and "weak" not in image) is True,
     )
 
 

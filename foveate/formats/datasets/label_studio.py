@@ -30,7 +30,9 @@ def read_label_studio(file: Path, tasks: Any, dataset: Dataset) -> None:
                 Shape(place, partial(_annotation, region, label)) for region in regions for label in _labels(region)
             ]
             homes = [file.parent, file.with_name("images")]
-            dataset.entries.append(Entry(file, [name], homes, size, shapes))
+            # A task that was skipped, or never opened, is listed too.
+            submitted = any(not each.get("was_cancelled") for each in task.get("annotations") or [])
+            dataset.entries.append(Entry(file, [name], homes, size, shapes, finished=bool(shapes) or submitted))
 
 
 def is_region(value: object) -> bool:

@@ -22,6 +22,8 @@ RENAMINGS = ((re.compile(r"^[0-9a-f]{8}(-|__)"), ""), (re.compile(r"_([a-z]+)\.r
 COMPARED_SIDE = 96
 SAME_LEVELS = 24
 """Two pictures are one if no pixel differs by more than this, once both are reduced to that side."""
+FEW_EMPTY = 10
+"""So many pictures with no box are taken to be empty, however few the others are."""
 CERTAIN = 1000
 """The length of a match that does not rest on the end of a path."""
 
@@ -37,10 +39,12 @@ class Match(NamedTuple):
 def tied(dataset: Dataset, images: Images) -> Annotations:
     read, odd, total = Annotations(list(dataset.words), dict(dataset.classes), list(dataset.notes)), [], 0
     passed_over: Counter[str] = Counter()
+    finished: dict[str, bool] = {}
     for entry, name in zip(dataset.entries, _Matcher(images).names(dataset.entries), strict=True):
         if not name:
             read.unmatched.append(f"{entry.file}: there is no one image {entry.names[0]}")
             continue
+        before = len(read.items)
         for shape in entry.shapes:
             try:
                 read.items.append(item := _annotation(entry, shape, name, images))
@@ -51,8 +55,25 @@ def tied(dataset: Dataset, images: Images) -> Annotations:
             except InputError as error:
                 odd.append(f"{shape.place}: {error}")
             total += 1
+        # A thing that was left out, or left to review, would be learned as ground if its picture were finished.
+        sure = sum(item.score is None for item in read.items[before:])
+        finished[name] = finished.get(name, True) and entry.finished and sure == len(entry.shapes)
+    own = any(entry.sha256 for entry in dataset.entries)
+    read.finished = _finished([name for name, is_finished in finished.items() if is_finished], read, own)
     read.unmatched += [f"{kind} are left out: {count}" for kind, count in passed_over.items()]
     return read.without(odd, total)
+
+
+def _finished(names: list[str], read: Annotations, exported: bool) -> list[str]:
+    """Tools list a picture that nobody has opened as they list an empty one. foveate's own exports tell them apart."""
+    boxed = {item.image for item in read.items}
+    empty = sum(name not in boxed for name in names)
+    if exported or empty <= max(len(boxed), FEW_EMPTY):
+        return names
+    read.unmatched.append(
+        f"most pictures have no box, so they may be unlabelled, and are not taken as finished: {empty}"
+    )
+    return [name for name in names if name in boxed]
 
 
 def _annotation(entry: Entry, shape: Shape, name: str, images: Images) -> Annotation:

@@ -19,11 +19,11 @@ from foveate.formats.datasets.annotations import (
 )
 from foveate.formats.datasets.images import Images
 from foveate.formats.datasets.label_studio import read_label_studio
-from foveate.formats.examples import NO, check_verdicts, is_liked, placed
+from foveate.formats.examples import NO, YES, check_verdicts, is_liked, placed
 from foveate.formats.names import FileFinder
 from foveate.formats.tables import Row, csv_text, is_formula, path_cell, read_table, read_text
 
-COLUMNS = ("file", "label", "x", "y", "w", "h", "confirmed", "score", "label_id", "id")
+COLUMNS = ("file", "label", "x", "y", "w", "h", "confirmed", "score", "label_id", "id", "finished")
 REQUIRED = ("file or text", "label")
 
 
@@ -58,6 +58,8 @@ def read_labelled(file: Path, images: Images, dataset: Dataset) -> None:
             outside = not path.is_relative_to(images.folder)
             entry.image = (path if outside else path.relative_to(images.folder)).as_posix()
         entry.size = row.picture_size()
+        # Of the tables that do not say, only a dataset gives each picture's size, as TensorFlow's does.
+        entry.finished = is_finished(row) if "finished" in row.cells else bool(entry.size)
         score, number = our_own(row)
         item = Annotation(label, Box(*given) if given else None, wanted=is_liked(row), score=score, id=number)
         # A picture from elsewhere may be a cut-out of the thing. A photo of the folder would be exported so.
@@ -86,10 +88,16 @@ def our_own(row: Row) -> tuple[float | None, int | None]:
     return score if row.cells["confirmed"].lower() in NO else None, _whole(row, "id")
 
 
-def table_text(named: Sequence[tuple[str, Found]], classes: dict[str, int]) -> bytes:
+def is_finished(row: Row) -> bool:
+    return (row.cells.get("finished") or "no").lower() in YES
+
+
+def table_text(named: Sequence[tuple[str, Found, bool]], classes: dict[str, int]) -> bytes:
+    """Each box comes with its photo's name, and whether that is finished."""
+    word = {True: "yes", False: "no"}
     rows = [
-        (path_cell(name), f.label, *f.box, "yes" if f.confirmed else "no", round(f.score, 6), classes[f.label], f.id)
-        for name, f in named
+        (path_cell(name), f.label, *f.box, word[f.confirmed], round(f.score, 6), classes[f.label], f.id, word[finished])
+        for name, f, finished in named
     ]
     # Excel reads names outside ASCII rightly only after a byte order mark.
     return csv_text([COLUMNS, *rows]).encode("utf-8-sig", "surrogateescape")

@@ -1,7 +1,7 @@
 """YOLO's text files, read and written: one for each picture, with a line for each box."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -12,7 +12,7 @@ from foveate.core.errors import InputError
 from foveate.core.labels import ID_BYTES, Found
 from foveate.formats.datasets.annotations import Annotation, Dataset, Entry, Shape, doubted
 from foveate.formats.datasets.shapes import box_round, paired, rounded
-from foveate.formats.datasets.table import our_own, unguarded
+from foveate.formats.datasets.table import is_finished, our_own, unguarded
 from foveate.formats.datasets.yolo_layout import Layout, swapped
 from foveate.formats.names import any_suffix
 from foveate.formats.tables import read_table, read_text
@@ -21,12 +21,13 @@ TABLE = "boxes.csv"
 """Beside `data.yaml`: it says what YOLO's files have no room for, such as which boxes were confirmed."""
 VALIDATED = 10
 """One picture in this many is for validation."""
+OWN_STEM = re.compile(f"_[0-9a-f]{{{2 * ID_BYTES}}}$")
 Exported = Mapping[tuple[str, str, Box], tuple[float | None, int | None, int]]
 
 
 def read_yolo(file: Path, layout: Layout, dataset: Dataset) -> None:
     """`file` is the one that names the classes. Outlines become the boxes round them."""
-    known = _exported(file.with_name(TABLE))
+    known, unfinished = _exported(file.with_name(TABLE))
     ids = {label: number for (_, label, _), (*_, number) in known.items()}
     exported = {stem for stem, *_ in known}
     dataset.declare(file, ((name, ids.get(name)) for name in layout.classes.values()))
@@ -41,20 +42,25 @@ def read_yolo(file: Path, layout: Layout, dataset: Dataset) -> None:
         # Its picture lies in the matching folder of images, or else beside it.
         places = dict.fromkeys([swapped(text.absolute(), "labels", "images"), text.absolute()])
         names = [any_suffix(place.as_posix()) for place in places]
-        sha256 = text.stem.rpartition("_")[2] if text.stem in exported else None
-        dataset.entries.append(Entry(text, names, [text.parent], shapes=shapes, sha256=sha256))
+        own = text.stem in exported or (known and not shapes and OWN_STEM.search(text.stem))
+        sha256, finished = text.stem.rpartition("_")[2] if own else None, text.stem not in unfinished
+        dataset.entries.append(Entry(text, names, [text.parent], shapes=shapes, sha256=sha256, finished=finished))
 
 
-def yolo_stem(found: Found) -> str:
+def yolo_stem(path: Path, digest: bytes) -> str:
     """YOLO's tools pair files by their stems alone, so each ends in the start of its photo's hash."""
-    return f"{re.sub(r'[^0-9A-Za-z_-]+', '_', found.path.stem)[:60]}_{found.digest[:ID_BYTES].hex()}"
+    return f"{re.sub(r'[^0-9A-Za-z_-]+', '_', path.stem)[:60]}_{digest[:ID_BYTES].hex()}"
 
 
-def yolo_splits(digests: Sequence[bytes]) -> dict[bytes, str]:
-    """By content, so that no picture changes sides as the set grows. Only a small set may have to lend one."""
-    splits = {digest: "train" if digest[-1] % VALIDATED else "val" for digest in digests}
+def yolo_splits(digests: Sequence[bytes], finished: Collection[bytes]) -> dict[bytes, str]:
+    """By content, so that no picture changes sides as the set grows. Only a small set may have to lend one.
+
+    If any picture is finished, only those validate: scores against boxes that nobody has checked mean nothing.
+    """
+    validating = finished or digests
+    splits = dict.fromkeys(digests, "train") | {each: "val" for each in validating if not each[-1] % VALIDATED}
     if len(splits) > 1 and len(sides := set(splits.values())) == 1:
-        splits[min(splits)] = "val" if "train" in sides else "train"
+        splits[min(validating)] = "val" if "train" in sides else "train"
     return splits if len(splits) > 1 else dict.fromkeys(splits, "train")
 
 
@@ -90,13 +96,17 @@ def _annotation(fields: list[str], classes: dict[str, str], known: Exported, ste
     return Annotation(classes[number], box, score=score, id=own_id)
 
 
-def _exported(table: Path) -> Exported:
-    """The score, id and class id of each box that foveate wrote. One that has been edited since is not among them."""
+def _exported(table: Path) -> tuple[Exported, set[str]]:
+    """The score, id and class id of each box that foveate wrote, and the stems of the photos that were not finished.
+
+    A box that has been edited since is not among them.
+    """
     lines = read_text(table).splitlines() if table.is_file() else []
     if len(lines) < 2 or "label_id" not in lines[0]:
-        return {}
-    known = {}
+        return {}, set()
+    known, unfinished = {}, set[str]()
     for row in read_table(table, ["file", "label", "confirmed", "label_id"]):
         key = PurePosixPath(row.file()).stem, unguarded(row.text("label")), rounded(row.box() or (0,) * 4)
         known[key] = *our_own(row), int(row.number("label_id"))
-    return known
+        unfinished.update([] if is_finished(row) else key[:1])
+    return known, unfinished

@@ -16,7 +16,7 @@ GRAPHS = Path(__file__).with_name("graphs")
 def bound_graph(name: str, weights: Mapping[str, Array], arithmetic: Arithmetic) -> bytes:
     """The graph takes the weights as inputs, by their published names. Here they become its constants."""
     graph = onnx.load(GRAPHS / f"{name}.onnx").graph
-    constants, builder = _Constants(graph, weights), Builder(weights, arithmetic)
+    constants, builder = _Constants(graph, weights), Builder()
     inputs = [value for value in graph.input if value.name not in constants.names]
     built = {value.name: value.name for value in inputs}
     for node in graph.node:

@@ -1,6 +1,6 @@
 """Writing an ONNX graph node by node, and quantising its linear layers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -17,8 +17,7 @@ Arithmetic = Literal["float", "int8", "int8 by token"]
 
 
 class Builder:
-    def __init__(self, weights: Mapping[str, Array], arithmetic: Arithmetic) -> None:
-        self.weights, self.arithmetic = weights, arithmetic
+    def __init__(self) -> None:
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
         self._bytes_of: dict[str, tuple[str, ...]] = {}
@@ -28,12 +27,6 @@ class Builder:
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         self._nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
-
-    def layer(self, name: str) -> tuple[Array, Array]:
-        return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
-
-    def norm(self, x: str, name: str, epsilon: float = 1e-6) -> str:
-        return self.node("LayerNormalization", x, *self.layer(name), epsilon=epsilon)
 
     def linear(self, x: str, weight: Array, bias: Array, arithmetic: Arithmetic) -> str:
         """`weight` is (outputs, inputs)."""
@@ -46,13 +39,6 @@ class Builder:
             return self.node("MatMulIntegerToFloat", values, codes, step, scale, zero, "", bias, domain=FUSED)
         product = self.node("MatMulIntegerToFloat", values, codes, step, scale, zero, domain=FUSED)
         return self.node("Add", self.node("Mul", product, sizes[0]), bias)
-
-    def serialised(self, inputs: Mapping[str, tuple[type, Sequence[int | str]]], output: str) -> bytes:
-        typed = [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(kind)), shape)
-            for name, (kind, shape) in inputs.items()
-        ]
-        return self.model(typed, output)
 
     def model(self, inputs: Sequence[ValueInfoProto], output: str) -> bytes:
         result = helper.make_tensor_value_info(output, TensorProto.FLOAT, None)

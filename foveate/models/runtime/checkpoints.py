@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-TENSORS, VOCABULARY = "model.safetensors", "spiece.model"
+TENSORS, VOCABULARY, MERGES = "model.safetensors", "spiece.model", "merges.txt"
 
 
 class Checkpoint(NamedTuple):
@@ -41,9 +41,12 @@ SIGLIP = Checkpoint(
         TENSORS: "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
     },
 )
-DETR = Checkpoint(
-    "facebook/detr-resnet-50",
-    "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
-    167,
-    {TENSORS: "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81"},
+OWLVIT = Checkpoint(
+    "google/owlvit-base-patch32",
+    "cbc355fb364588351c5d51c7f74465e8e7ec6f72",
+    613,
+    {
+        MERGES: "9fd691f7c8039210e0fced15865466c65820d09b63988b0174bfe25de299051a",
+        TENSORS: "4dbe0399f0b7d7c8dddf1535a98769cc30743bebc877aea681998c8d984ce52b",
+    },
 )

@@ -15,7 +15,7 @@ MOST_THREADS = 8
 class Session:
     """It loads when it is first run."""
 
-    def __init__(self, graph: Path, device: str) -> None:
+    def __init__(self, graph: Path | bytes, device: str) -> None:
         self._graph, self._provider = graph, provider_for(device)
         self._by_threads: dict[int, Any] = {}
         self._loading = threading.Lock()
@@ -38,7 +38,8 @@ class Session:
                 try:
                     session = onnxruntime.InferenceSession(self._graph, options, providers=[self._provider])
                 except Exception as error:  # ONNX Runtime's errors share no base class.
-                    raise ModelError(f"cannot load {self._graph}. Delete it, and it will be built again") from error
+                    name = self._graph if isinstance(self._graph, Path) else "a graph"
+                    raise ModelError(f"cannot load {name}. Delete it, and it will be built again") from error
                 if self._provider not in session.get_providers():
                     raise ModelError(f"the device {self._provider} is installed, but did not start")
                 session.disable_fallback()

@@ -47,7 +47,7 @@ class SiglipNetwork:
         `shares` is (regions, 14, 14), the weight of each patch. With a `heed` of 1 the head also attends as it learned
         to, and with 0 it does not.
         """
-        log_shares = np.log(np.maximum(shares.reshape(len(shares), -1), 1e-30), dtype=np.float32)
+        log_shares = np.log(np.maximum(shares.reshape(len(shares), GRID[0] * GRID[1]), 1e-30), dtype=np.float32)
         heed = np.asarray(heed, np.float32)[:, None]
         return unit(self._image.run(patches=as_patches(pixels, PATCH), log_shares=log_shares, heed=heed))
 

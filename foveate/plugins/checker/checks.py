@@ -16,13 +16,15 @@ from foveate.collection.explore.run import explore
 from foveate.collection.explore.scanpaths import scanpath
 from foveate.core.arrays import Array
 from foveate.core.blame import ask, blamed_on
-from foveate.core.boxes import Box
+from foveate.core.boxes import Box, overlaps
 from foveate.core.capabilities import capabilities
 from foveate.core.errors import FoveateError, PolicyError
 from foveate.core.places import cache_folder
 from foveate.core.results import SearchResult
 from foveate.core.scanpath import Scanpath
 from foveate.demo.scenes import THINGS, Demo, compose_demo
+from foveate.imaging.pictures import open_picture
+from foveate.models.detect import detect
 from foveate.plugins.identity import identity
 from foveate.plugins.registry import DEFAULTS, Kind, Spec, explorer_and_recogniser, needs_of, resolve
 
@@ -268,8 +270,26 @@ def accepts_the_target(subject: Subject) -> None:
     )
 
 
+def boxes_things(subject: Subject) -> None:
+    """Boxes a plain thing in a photo, the same each time."""
+    model, photo = resolve("model", "dinov2"), open_picture(subject.image)
+    first, second = (detect(subject.plugin, model, photo, is_fovea=False) for _ in range(2))
+    expect(np.array_equal(first.embeddings, second.embeddings), "two passes over one picture differ")
+    expect(
+        overlaps(first.boxes, np.array([subject.box])).max(initial=0) >= 0.5,
+        "none of its boxes is on the thing. Give x, y, width and height, in fractions of the picture",
+    )
+
+
+def detects_in_odd_images(subject: Subject) -> None:
+    """Takes flat, tiny and very long images."""
+    for image in ODD_IMAGES:
+        detect(subject.plugin, resolve("model", "dinov2"), open_picture(image), is_fovea=True)
+
+
 CHECKS: dict[Kind, list[Callable[[Subject], None]]] = {
     "model": [describes_images, gives_unit_vectors, ranks_images, takes_a_box, takes_odd_images, takes_one_image],
+    "detector": [boxes_things, detects_in_odd_images],
     "emission": [times_every_token, search_repeats, takes_a_box, takes_odd_images],
     "coordinator": [
         ranks_images,

@@ -10,21 +10,27 @@ _UNUSED = """
 layer IN (SELECT id FROM layers WHERE identity IN (SELECT value FROM json_each(:stale)))
 OR NOT EXISTS (SELECT 1 FROM members m JOIN files USING (digest) WHERE m.key = substr(encodings.member, 1, 32))
 """
-"""A closer look is filed under its member's key and its token's row."""
+"""The key of a closer look, or of a fovea's objects, starts with that of its member."""
 
 
 def superseded(database: Database) -> list[str]:
     """The layers that nothing can ask for again.
 
     One's model has been edited if its class, from the same place and with the same settings, has been used since.
-    In format 1, an identity might also hold a function's address in one run.
+    In format 1, an identity might also hold a function's address in one run. Format 2 kept proposals and patches,
+    whose place the objects have taken.
     """
     families: dict[str, list[str]] = {}
     for row in database.read("SELECT identity, origin FROM layers ORDER BY used, id"):
         family = f"{row['origin']} {json.loads(row['identity'])['settings']}" if row["origin"] else row["identity"]
         families.setdefault(family, []).append(row["identity"])
     edited = [identity for versions in families.values() for identity in versions[:-1]]
-    return edited + [identity for *_, identity in families.values() if " at 0x" in identity]
+    retired = database.read("SELECT identity FROM layers WHERE origin IN ('proposals', 'patches')")
+    return (
+        edited
+        + [row["identity"] for row in retired]
+        + [identity for *_, identity in families.values() if " at 0x" in identity]
+    )
 
 
 def prune(database: Database, confirm: Callable[[int, int], bool] | None) -> int:

@@ -45,6 +45,16 @@ export const decide = (boxes, change) =>
     }
   });
 
+/** Finishing accepts the proposals that are shown, since the user says that they are all there is. */
+export async function finish(photo, finished) {
+  const proposed = photo.boxes.filter((found) => finished && !found.gone && found.accepted && !found.confirmed);
+  if ((await decide(proposed, { accepted: true })) === null) return;
+  await act(async () => {
+    await json("labels/finish", { sha256: photo.sha256, finished });
+    photo.finished = finished;
+  });
+}
+
 /** Resolves to the first box that it has put back. */
 export const undo = () =>
   act(async () => {

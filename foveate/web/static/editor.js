@@ -2,7 +2,7 @@
 
 import { imageAddress, json } from "./api.js";
 import { between, clamp, middleThird, nudged, pixelAt } from "./boxes.js";
-import { adopt, canUndo, changeFor, changes, decide, inTurn, standing, undo } from "./decisions.js";
+import { adopt, canUndo, changeFor, changes, decide, finish, inTurn, standing, undo } from "./decisions.js";
 import { $, html, notify, picture, rectangle } from "./dom.js";
 
 const GRIP = 9;
@@ -77,8 +77,9 @@ function paint() {
   frame.querySelectorAll(".box-name").forEach((name) => name.remove());
   frame.append(...names);
   if (chosen) $("editor-concept").value = chosen.concept;
-  $("editor-standing").textContent = chosen ? standing(chosen) : "";
+  $("editor-standing").textContent = chosen ? standing(chosen) : photo.finished ? "finished" : "";
   $("editor-accept").disabled = $("editor-reject").disabled = !chosen;
+  $("editor-finish").textContent = photo.finished ? "Reopen" : "Finish";
   $("editor-undo").disabled = !canUndo();
 }
 
@@ -163,6 +164,7 @@ $("editor").addEventListener("keydown", (event) => {
   else if (change && chosen) decide([chosen], change);
   else if (change?.concept !== undefined) $("editor-concept").value = change.concept;
   else if (key === "n") add(middleThird(photo.size));
+  else if (key === "f") finish(photo, !photo.finished);
   else if (key === "b") chosen = shown()[(shown().indexOf(chosen) + 1) % shown().length] ?? null;
   else if (["+", "=", "-"].includes(key)) zoom(key === "-" ? 0.5 : 2);
   else return;
@@ -176,6 +178,7 @@ $("editor-concept").addEventListener("change", ({ target }) => {
 });
 $("editor-accept").addEventListener("click", () => decide([chosen], { accepted: true }));
 $("editor-reject").addEventListener("click", () => decide([chosen], { accepted: false }));
+$("editor-finish").addEventListener("click", () => finish(photo, !photo.finished));
 $("editor-undo").addEventListener("click", undo);
 $("zoom-in").addEventListener("click", () => zoom(2));
 $("zoom-out").addEventListener("click", () => zoom(0.5));

@@ -76,6 +76,10 @@ function paint() {
   if (focused) $("concepts").querySelector(`[data-id="${focused}"]`)?.focus();
   $("pause").textContent = current()?.paused ? "Resume" : "Pause";
   if (document.activeElement !== $("new-name")) $("new-name").value = current()?.name ?? "";
+  if (document.activeElement !== $("new-words")) $("new-words").value = current()?.text ?? "";
+  $("only-what").textContent = $("export-form").value === "csv" ? "Only what I confirmed" : "Only finished photos";
+  const others = listing.unfinished ? ` Nobody has finished ${counted(listing.unfinished, "other")} with boxes, which may be wrong or missing some.` : "";
+  $("finished-count").textContent = any ? `${counted(listing.finished, "photo")} finished.${others}` : "";
 }
 
 async function watch(path = "labels/progress", body = undefined) {
@@ -110,6 +114,14 @@ $("naming").addEventListener("submit", told(async () => {
   await learn();
 }));
 $("renaming").addEventListener("submit", told(() => change({ name: $("new-name").value })));
+$("wording").addEventListener("submit", told(() => change({ text: $("new-words").value })));
+$("remove").addEventListener("click", told(async () => {
+  const { id, name, confirmed } = current();
+  if (!confirm(`Remove “${name}”, with all its boxes (${confirmed} confirmed)? This cannot be undone.`)) return;
+  await inTurn(() => json("labels/remove", { concept: id }));
+  await load();
+}));
+$("export-form").addEventListener("change", paint);
 $("pause").addEventListener("click", told(() => change({ paused: !current().paused })));
 $("another").addEventListener("click", () => go({ tab: "folder", text: "", picture: null, like: [], unlike: [], searched: false }));
 $("edit-boxes").addEventListener("click", () => openEditor(place().picture.id, listing.concepts, { concept: current().id }));

@@ -10,15 +10,17 @@ import numpy as np
 from pydantic import Field
 
 from foveate.agents.explore.lattices import Fit, peaks, score_maps
+from foveate.agents.explore.policies.zoom import USUAL_SPAN, magnification_for, zooms
 from foveate.agents.explore.sweep.classifier import Learned, SweepClassifier
 from foveate.agents.explore.sweep.periphery import Periphery
 from foveate.agents.explore.target import Glimpse, Target
 from foveate.agents.explore.templates import FIELD_SPAN, LEAST_SPAN, UNEXPECTED, Templates, expected_boxes
 from foveate.agents.explore.view import View
+from foveate.core.arrays import Array
 from foveate.core.boxes import Box
 from foveate.core.detections import merged
 from foveate.core.errors import PolicyError
-from foveate.core.parameters import Count, NonNegative, parameters
+from foveate.core.parameters import Count, NonNegative, Positive, Share, parameters
 from foveate.models.wta import as_drive, disk_winners, fire_times
 
 MAP_POINTS = 3
@@ -51,6 +53,10 @@ class Guided(Templates):
     """What its finds teach it, when it sweeps for a small target."""
     empty: NonNegative = 0.02
     """A sweep leaves out ground whose promise is below this. With 0 the periphery rules out nothing."""
+    span: Positive = USUAL_SPAN
+    """In a labelling, it zooms until the smallest concept's examples span about this many of the detector's cells."""
+    caution: Share = 0.0
+    """It then passes over ground of the kind that has seldom held them. With 1 it passes over none."""
 
     needs: ClassVar[tuple[str, ...]] = ("grid",)
 
@@ -60,6 +66,9 @@ class Guided(Templates):
 
     def saccade(self, view: View) -> Box | None:
         return next(self.plan, None)
+
+    def magnification(self, spans: Array) -> float:
+        return magnification_for(spans, self.span)
 
     def finish(self, view: View) -> None:
         view.truncated = self.sweeping
@@ -71,6 +80,8 @@ class Guided(Templates):
         """Each `yield` is a saccade, after which the view holds what the fovea made of it."""
         if view.target is None:
             yield from _view_freely(view)
+        elif view.objects:
+            yield from zooms(view, view.objects, self.caution)
         elif view.refining:
             yield from (
                 hint
