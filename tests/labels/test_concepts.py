@@ -44,11 +44,11 @@ def test_each_instance_gets_one_box_and_the_examples_keep_theirs(labels, truth, 
     assert [(each.path, each.box) for each in found if each.confirmed] == list(truth[label].items())[:2]
 
 
-async def test_the_async_twin_gives_the_same_from_kept_proposals_and_reports_progress(photos, truth, labels):
+async def test_the_async_twin_gives_the_same_from_kept_objects_and_reports_progress(photos, truth, labels):
     steps = []
     again = await photos.alabel([concept(truth, label) for label in labels.classes], lambda *step: steps.append(step))
     assert again.found == labels.found
-    assert steps[0] == (0, 3) and steps[-1][0] == steps[-1][1] > 3
+    assert steps[0] == (0, 18) and steps[-1] == (18, 18)
 
 
 def test_concepts_compete_for_a_box(photos, truth, labels):
@@ -114,36 +114,43 @@ def test_a_long_picture_is_labelled_in_its_tiles_and_a_changed_file_is_named(she
     assert len(accepted(labels, "cup")) == 3
 
 
-def test_proposals_are_kept_only_for_hits_that_are_listed_and_change_no_result(photos, cat, tmp_path):
+def test_objects_are_kept_only_for_hits_that_are_listed_and_change_no_result(photos, cat, tmp_path):
     def kept():
         with closing(sqlite3.connect(index / "catalogue.sqlite")) as db:
-            return db.execute(f"SELECT count(*) {proposals}").fetchone()[0]
+            return db.execute(f"SELECT count(*) {objects}").fetchone()[0]
 
     index = shutil.copytree(photos.index, tmp_path / "index")
-    proposals = "FROM encodings WHERE layer IN (SELECT id FROM layers WHERE origin = 'proposals')"
+    objects = "FROM encodings WHERE layer IN (SELECT id FROM layers WHERE origin = 'objects')"
     with closing(sqlite3.connect(index / "catalogue.sqlite")) as db, db:
-        db.execute(f"DELETE {proposals}")
+        db.execute(f"DELETE {objects}")
     with foveate.Collection(photos.folder, index) as own:
         first, again = (own.search(text="a cat", top=2, refine=6).hits for _ in range(2))
     assert first == again and kept() == 2
 
 
-def test_without_the_proposal_network_patterns_still_box(photos, cat, cats, tmp_path):
+def test_without_the_detector_a_search_boxes_roughly_and_a_labelling_names_the_file(photos, cat, cats, tmp_path):
     (models := tmp_path / "cache/models").mkdir(parents=True)
     for graph in (photos.index.parents[1] / "models").iterdir():
-        if not graph.name.startswith("detr"):
+        if not graph.name.startswith("owlvit"):
             (models / graph.name).symlink_to(graph)
     with closing(sqlite3.connect(shutil.copytree(photos.index, tmp_path / "index") / "catalogue.sqlite")) as db, db:
-        db.execute("DELETE FROM encodings WHERE layer IN (SELECT id FROM layers WHERE origin = 'proposals')")
+        db.execute("DELETE FROM encodings WHERE layer IN (SELECT id FROM layers WHERE origin = 'objects')")
     code = """
 import logging, sys, foveate
 logging.getLogger("foveate").addHandler(logging.StreamHandler(sys.stdout))
-hit, = foveate.Collection(*sys.argv[1:]).search(text="a cat", top=1, refine=1).hits
+photos = foveate.Collection(*sys.argv[1:])
+hit, = photos.search(text="a cat", top=1, refine=1).hits
 print(hit.path.name, hit.box, sep="\\n")
+try:
+    photos.label([foveate.Concept("cat", text="a cat")])
+except foveate.ModelError as error:
+    print(error)
 """
     arguments = photos.folder, tmp_path / "index"
-    warning, name, box = python(code, *arguments, FOVEATE_CACHE=models.parent, FOVEATE_WEIGHTS=tmp_path).splitlines()
-    assert "will be rough" in warning and "detr-resnet-50" in warning
+    printed = python(code, *arguments, FOVEATE_CACHE=models.parent, FOVEATE_WEIGHTS=tmp_path)
+    warning, name, box, error = printed.splitlines()
+    assert "will be rough" in warning and "owlvit-base-patch32" in warning
+    assert "merges.txt and model.safetensors" in error and "owlvit-base-patch32" in error
     assert Box(*map(int, box.split(","))).overlap(cats[photos.folder / name]) >= 0.5
 
 
@@ -157,7 +164,6 @@ print(hit.path.name, hit.box, sep="\\n")
         ([Concept("a\x00b", photo())], "printable"),
         ([Concept("cat", "nowhere.jpg")], "the concept 'cat': .*nowhere.jpg"),
         ([Concept("cat", Example(photo(), (9000, 0, 5, 5)))], "the concept 'cat': the box"),
-        ([Concept("cat", [photo()] * 201)], "the limit is 200"),
     ],
 )
 def test_a_bad_concept_is_named(photos, concepts, message):

@@ -140,11 +140,11 @@ def test_a_refused_concept_changes_nothing(work):
     assert work.file.read_bytes() == text
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_every_released_format_opens_whole_as_notepad_saves_it(album, tmp_path, version):
     stored = (ROOT / f"tests/data/labels-{version}.json").read_text(encoding="utf-8")
     (file := tmp_path / "labels.json").write_text(stored, encoding="utf-8-sig", newline="\r\n")
-    expected = stored.replace('"look"', '"fingerprint"').replace('"version": 1', '"version": 2')
+    expected = stored.replace('"look"', '"fingerprint"').replace(f'"version": {version}', '"version": 3')
     assert foveate.Labelling(album, file).ledger().text() == expected
 
 

@@ -82,7 +82,10 @@ def test_two_concepts_are_corrected_and_outlast_a_restart(browser, folder, shown
         page.keyboard.up("Shift")
         page.keyboard.press("ArrowRight")
         expect(chosen).to_have_attribute("x", "6")
+        page.keyboard.press("f")
+        expect(page.locator("#editor-finish")).to_have_text("Reopen")
         page.keyboard.press("Escape")
+        expect(page.locator("#finished-count")).to_contain_text("1 photo finished. Nobody has finished")
         expect(page.locator(".concept", has_text="cat")).to_contain_text("3 confirmed")
         left = page.locator(".concept .counts").all_inner_texts()
 
@@ -92,7 +95,7 @@ def test_two_concepts_are_corrected_and_outlast_a_restart(browser, folder, shown
         expect(page.locator(".concept .name")).to_have_text([MARKUP, "cat"])
         page.get_by_role("button", name="Learn from the marks").click()
         expect(page.locator("#learn")).to_be_enabled()
-        page.get_by_label("Only what I confirmed").check()
+        page.get_by_label("Only finished photos").check()
         rows = list(csv.DictReader(exported(page, "csv").read_text("utf-8-sig").splitlines()))
         with zipfile.ZipFile(exported(page, "coco")) as archive:
             coco = json.loads(archive.read("annotations/instances_default.json"))
@@ -101,7 +104,7 @@ def test_two_concepts_are_corrected_and_outlast_a_restart(browser, folder, shown
     for wanted in (Box(6, 4, 56, 36), Box(box.x + 30, box.y + 30, box.w - 30, box.h - 30)):
         assert max(map(wanted.overlap, boxes)) > 0.9
     assert [each["name"] for each in coco["categories"]] == [MARKUP, "cat"]
-    assert {str(each["id"]) for each in coco["annotations"]} == {row["id"] for row in rows}
+    assert {str(each["id"]) for each in coco["annotations"]} == {row["id"] for row in rows if row["file"] == edited}
     found = json.loads(cli("label", folder, "--confirmed", "--json", *options).stdout)["found"]
     assert (len(found), sum(each["accepted"] for each in found)) == (6, 5)
 
@@ -137,3 +140,22 @@ def test_two_tabs_keep_each_others_decisions_and_an_upload_is_kept(browser, fold
         first.locator(".accept").nth(1).click()
         expect(first.locator("#status")).to_contain_text("is damaged")
         assert labels.read_text() == damaged
+
+
+def test_a_concepts_words_are_edited_and_it_is_removed_only_after_a_question(browser, folder, shown, tmp_path):
+    options = (*shown[1], "--labels", labels := tmp_path / "labels.json")
+    (tmp_path / "words.csv").write_text("label,text\ncat,a cat\ncup,a cup")
+    cli("label", folder, "--from", tmp_path / "words.csv", "--as-is", *options)
+    with serving(folder, *options) as server, page_of(browser, server) as page:
+        page.get_by_role("button", name="Labels").click()
+        expect(page.get_by_label("This concept's words")).to_have_value("a cat")
+        page.get_by_label("This concept's words").fill("a tabby cat")
+        with page.expect_response("**/labels/concept?*"):
+            page.keyboard.press("Enter")
+        assert json.loads(labels.read_text())["concepts"][0]["text"] == "a tabby cat"
+        for answer, left in (("dismiss", ["cat", "cup"]), ("accept", ["cup"])):
+            page.once("dialog", lambda dialog, answer=answer: getattr(dialog, answer)())
+            page.get_by_role("button", name="Remove this one").click()
+            expect(page.locator(".concept .name")).to_have_text(left)
+    assert "did you mean" in cli("label", folder, "--remove", "cup", "--remove", "cups", *options).stderr.lower()
+    assert json.loads(cli("label", folder, "--remove", "cup", "--json", *options).stdout)["classes"] == {}

@@ -20,9 +20,9 @@ SHARED_DOUBT = 0.7
 OWN_DOUBT = 0.5
 """Each may be off by about this much more."""
 NEWTON_STEPS = 30
-USUAL_PROMISE = 0.08
+USUAL_PROMISE = 0.1
 """Ground with less promise than this is passed over. Scores hardly rise above it on ground that holds nothing."""
-MARGIN = 0.35
+MARGIN = 0.4
 """Where the user's small things hardly show in the overview, it is only this share of their median promise instead."""
 
 
@@ -31,7 +31,9 @@ def calibrated(classifier: Classifier, photos: Sequence[TrainingPhoto], folds: A
     # Examples are chosen for being clear, so they would drag a threshold down. Reviewed boxes are not.
     reviewed = np.isin(np.arange(count), np.concatenate([said.concepts[~said.wanted] for said, _ in photos]))
     telling = np.array([s.finished.any() or reviewed[s.concepts].any() or s.small.any() for s, _ in photos], bool)
-    checked, promises, promising_folds = [np.zeros((0, 3))], [], set()
+    # If all the small things are in one photo, it cannot be left out, and only shows the most that can be foreseen.
+    can_leave_out = len({fold for fold, (said, _) in zip(folds, photos, strict=True) if said.small.any()}) > 1
+    checked, promises = [np.zeros((0, 3))], []
     for place in np.flatnonzero(telling)[drawn(np.ones(telling.sum()), MOST_PHOTOS)].tolist():
         (said, read), fold = photos[place], int(folds[place])
         overview, zooms = ([classifier.score(view, fold) for view in views] for views in read())
@@ -40,9 +42,9 @@ def calibrated(classifier: Classifier, photos: Sequence[TrainingPhoto], folds: A
         known &= classifier.concepts.usual_score[found.concepts] > 0
         checked.append(np.column_stack([found.concepts, odds, right])[known])
         if said.small.any():
+            overview = overview if can_leave_out else [classifier.score(view) for view in read().overview]
             promises.append(_promises_at(said, overview))
-            promising_folds.add(fold)
-    median = float(np.median(np.concatenate(promises))) if len(promising_folds) > 1 else np.inf
+    median = float(np.median(np.concatenate(promises))) if promises else np.inf
     least = min(USUAL_PROMISE, MARGIN * median)
     return replace(
         classifier, thresholds=USUAL_THRESHOLD - _biases(np.concatenate(checked), count), least_promise=least

@@ -33,7 +33,7 @@ class Classifier:
     scales: Array
     """They weigh the parts of the features."""
     scorer: Regressor | None
-    """It gives a score for each concept. None if there are only words to go on."""
+    """It gives a score for each concept, and then `Scored.holding`. None if there are only words to go on."""
     mover: Regressor | None
     """Box regression."""
     words: Words
@@ -44,13 +44,13 @@ class Classifier:
 
     def score(self, objects: Objects, without: int | None = None) -> Scored:
         """`without` is the fold of a photo that was learned from, and is now to be scored as if it had not been."""
-        boxes, learned = objects.boxes, np.zeros((len(objects.boxes), len(self.concepts.examples)), np.float32)
+        boxes, learned = objects.boxes, np.zeros((len(objects.boxes), len(self.concepts.examples) + 1), np.float32)
         if self.scorer and self.mover:
             features = self.space.features(objects) * self.scales
             learned = self.scorer.predict(features, without)
             boxes = shifted(boxes, self.mover.predict(features, without))
-        scores = self.words.mixed(learned, self.words.chances(objects))
-        return Scored(boxes, scores, objects.objectness)
+        scores = self.words.mixed(learned[:, :-1], self.words.chances(objects))
+        return Scored(boxes, scores, objects.objectness, learned[:, -1])
 
     def instances(self, views: Sequence[Scored]) -> tuple[Instances, Array]:
         """One picture's instances, from all the views of it, and the log odds that each is right."""

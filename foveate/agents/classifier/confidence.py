@@ -21,15 +21,20 @@ class Scored(NamedTuple):
     scores: Array
     """(objects, concepts)."""
     objectness: Array
+    holding: Array
+    """How likely each is to hold one of the small things, as a worker's box holds a helmet."""
 
     @staticmethod
     def joined(views: Sequence["Scored"]) -> "Scored":
         return Scored(*map(np.concatenate, zip(*views, strict=True)))
 
     def promise(self, fovea_side: int) -> Array:
-        """How well a zoom on each object would pay. A faint score will do, and a large object spreads its own thin."""
-        sides = np.sqrt(self.boxes[:, 2:].prod(axis=1)) / (SPOT * fovea_side)
-        promise: Array = self.scores.max(axis=1, initial=0) / sides.clip(1)
+        """How well a zoom on each object would pay. A large one spreads its promise thin.
+
+        The score alone would miss things too small to be boxed from afar, and `holding` alone is easily misled.
+        """
+        spots = self.boxes[:, 2:].prod(axis=1) / (SPOT * fovea_side) ** 2
+        promise: Array = np.sqrt(self.scores.max(axis=1, initial=0) * self.holding.clip(0) / spots.clip(1))
         return promise
 
 

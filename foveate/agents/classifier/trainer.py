@@ -87,8 +87,8 @@ class Trainer:
         # One regression serves all concepts, so it needs a target for each, even where the user has not settled it.
         for _ in range(0 if known.all() else IMPUTATIONS):
             targets = np.where(known, targets, ridge.fitted(targets).clip(0, 1))
-        scorer = ridge.fit(targets)
-        held_out = ridge.held_out(scorer)
+        scorer = ridge.fit(np.column_stack([targets, rows.hold_small_things()]))
+        held_out = ridge.held_out(scorer)[:, :-1]
         self._words.weigh(held_out, rows.chances, targets, rows.weights, testable)
         usual_scores, strength = self._finding(self._words.mixed(held_out, rows.chances), shifts)
         facts = self._facts(usual_scores * testable)

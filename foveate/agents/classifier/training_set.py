@@ -92,6 +92,15 @@ class TrainingSet:
         targets, known = zip(*(_targets(boxes[own], said) for own, said in self.photos), strict=True)
         return np.concatenate(targets), np.concatenate(known)
 
+    def hold_small_things(self) -> Array:
+        """Whether each row's box holds one of the things that need a zoom."""
+        held = []
+        for own, said in self.photos:
+            boxes, small = self.boxes[own], said.boxes[said.small]
+            holding = shared_areas(boxes, small) > small[:, 2:].prod(axis=1) / 2
+            held.append((holding & (overlaps(boxes, small) > FAR)).any(axis=1))
+        return np.concatenate(held)
+
 
 def _chosen_rows(boxes: Array, said: Annotated, ranks: Array, most_near: int, most_others: int) -> tuple[Array, Array]:
     """The objects to learn from, and their weights. `ranks` are the objects' places in the detector's order."""
