@@ -32,6 +32,8 @@ PENALTY = 0.003
 FEW = 10
 """A concept with fewer true boxes than this counts for less."""
 EVERY_QUERY = 3
+ZOOMS, NO_ZOOM = {"helmets": {"budget": 2}}, {"explorer": {"span": 0.01}}
+"""Zooms take most of the time, and only the set of small things needs them."""
 
 
 class Episode(NamedTuple):
@@ -59,7 +61,8 @@ def episode(bench: Bench, name: str, concepts: list[Any]) -> Episode:
         return detections(self, views, *arguments)
 
     with patch.object(Explorers, "explore", exploring), patch.object(Classifier, "detections", detecting):
-        bench.collection(name).label(concepts)
+        bench.collection(name).label(concepts, **ZOOMS.get(name, NO_ZOOM))
+    show(name, concepts=len(concepts), photos=len(seen))
     truth, columns = bench.study(name).data.truth.labelled, defaultdict(list)
     given = [{Path(each.image).name for each in concept.examples} for concept in concepts]
     totals = np.zeros(len(concepts))
@@ -93,7 +96,8 @@ def mean_ap(each: Episode, scores: np.ndarray) -> float:
 
 
 def fit_confidence(bench: Bench) -> dict[str, Any]:
-    starts = [(name, by_examples(bench, name, count)) for name in (*OWN_THINGS, "logos", "objects") for count in (1, 5)]
+    starts = [(name, by_examples(bench, name, count)) for name in OWN_THINGS for count in (1, 5)]
+    starts += [(name, by_examples(bench, name)) for name in ("logos", "objects")]
     starts += [(name, by_finished(bench, name, count)) for name in OWN_THINGS for count in (5, 20)]
     starts += [(name, by_words(bench, name)) for name in ("objects", "aquarium")]
     episodes = [episode(bench, *start) for start in starts]

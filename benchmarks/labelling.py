@@ -93,8 +93,8 @@ def learning_again(bench: Bench) -> None:
         foveate.Concept(label, [foveate.Example(folder / file, box) for file, box in _largest(truth[label])])
         for label in sorted(truth, key=lambda label: -len(truth[label]))[:7]
     ]
-    figures = apart(_label, folder, bench.scratch / "thousand-index", concepts)
-    del figures["found"]
+    figures = apart(_label, folder, _cold(bench), concepts)
+    del figures["found"], figures["index_s"]
     show(f"{FOLDER} photos, 7 concepts", **figures, again_ratio=figures["again_s"] / figures["first_s"])
 
 

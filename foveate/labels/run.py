@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
+from dataclasses import astuple, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -71,6 +72,7 @@ class LabelRun:
         self._inspector = SceneInspector(self._explore)
         self._skipped: dict[Path, str] = {}
         self._stats: list[Stats] = []
+        self._woken: set[int] = set()
         self._done = self._fixations = 0
 
     async def labels(self, progress: Progress | None) -> Labels:
@@ -90,11 +92,15 @@ class LabelRun:
         found = sorted([*own, *proposed], key=lambda each: (each.path, -each.score))
         classes = {name: number for number, name in enumerate(self._given.names, 1)}
         skipped = [Skipped(*each) for each in sorted(self._skipped.items())]
-        totals = {name: sum(vars(each)[name] for each in self._stats) for name in vars(Stats())}
-        stats = Stats(**totals | {"looks": len(self._inspector.explored), "fixations": self._fixations})
         for warning in warnings:
             log.warning(f"{warning[0].upper()}{warning[1:]}.")
-        return Labels(self._folder, classes, found, skipped, stats, finished, warnings)
+        return Labels(self._folder, classes, found, skipped, self._totals(), finished, warnings)
+
+    def _totals(self) -> Stats:
+        """Over all the concepts. An agent or a look that served several counts once."""
+        sums = Stats(*map(sum, zip(*map(astuple, self._stats), strict=True)))
+        once = {"agents_woken": len(self._woken), "looks": len(self._inspector.explored)}
+        return replace(sums, fixations=self._fixations, **once)
 
     async def _label(self) -> list[str]:
         """Returns what the user should be told."""
@@ -191,6 +197,7 @@ class LabelRun:
                 break
             depth *= DEEPER
         self._stats.append(coordinator.stats())
+        self._woken.update(agent.number for agent in coordinator.leaders(None))
 
     async def _explore(self, scene: Scene) -> list[Found]:
         """The user's own boxes in it, and those that they leave open."""

@@ -1,7 +1,7 @@
 """The passes that a labelling takes over a photo, and the scale of its zooms."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -74,7 +74,8 @@ class Viewer:
                 raise UnreadableImageError(photo.name, "it has changed during the labelling")
             return Views(self.overview(photo), [self.zoom(photo, fovea) for fovea in foveas])
 
-        return TrainingPhoto(said, views)
+        # A picture that is no file has no key to keep its objects under.
+        return TrainingPhoto(said, views if picture.digest else cache(views))
 
 
 def _seen_side(size: Size) -> float:

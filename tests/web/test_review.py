@@ -82,8 +82,9 @@ def test_two_concepts_are_corrected_and_outlast_a_restart(browser, folder, shown
         page.keyboard.up("Shift")
         page.keyboard.press("ArrowRight")
         expect(chosen).to_have_attribute("x", "6")
-        page.keyboard.press("f")
-        expect(page.locator("#editor-finish")).to_have_text("Reopen")
+        for key, offered in (("f", "Reopen"), ("z", "Finish"), ("f", "Reopen")):
+            page.keyboard.press(key)
+            expect(page.locator("#editor-finish")).to_have_text(offered)
         page.keyboard.press("Escape")
         expect(page.locator("#finished-count")).to_contain_text("1 photo finished. Nobody has finished")
         expect(page.locator(".concept", has_text="cat")).to_contain_text("3 confirmed")

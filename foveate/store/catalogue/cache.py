@@ -14,8 +14,11 @@ from foveate.store.codec.derived import Codec
 from foveate.store.codec.rows import Encoding
 
 T = TypeVar("T")
-MEMORY_BYTES = 32 << 20
-"""For the pictures that the index does not hold, and for an index that cannot be written."""
+MEMORY_BYTES = 160 << 20
+"""For the pictures that the index does not hold, and for an index that cannot be written.
+
+It holds the objects of as many photos as a labelling learns from, which may all be in another folder.
+"""
 ROW_OVERHEAD_BYTES = 1000
 
 

@@ -33,34 +33,41 @@ const act = (work) =>
     (error) => (notify(`Not saved: ${error.message}`), changes.dispatchEvent(new Event("refused")), null),
   );
 
-/** One step of the history, however many boxes. A box without an id is a new one. */
-export const decide = (boxes, change) =>
-  act(async () => {
-    const step = [];
-    for (const found of boxes) {
-      const [before, after] = [{ ...found, gone: found.id === null }, { ...found, ...change, confirmed: true, gone: false }];
-      if (JSON.stringify(said(before)) === JSON.stringify(said(after))) continue;
-      await save(found, before, after);
-      if (step.push({ found, before, after }) === 1) history.push(step);
-    }
-  });
+/** A step of the history lists what puts each of its changes back. */
+const note = (step, undoing) => step.push(undoing) === 1 && history.push(step);
 
-/** Finishing accepts the proposals that are shown, since the user says that they are all there is. */
-export async function finish(photo, finished) {
-  const proposed = photo.boxes.filter((found) => finished && !found.gone && found.accepted && !found.confirmed);
-  if ((await decide(proposed, { accepted: true })) === null) return;
-  await act(async () => {
-    await json("labels/finish", { sha256: photo.sha256, finished });
-    photo.finished = finished;
-  });
+async function saveAll(boxes, change, step) {
+  for (const found of boxes) {
+    const [before, after] = [{ ...found, gone: found.id === null }, { ...found, ...change, confirmed: true, gone: false }];
+    if (JSON.stringify(said(before)) === JSON.stringify(said(after))) continue;
+    await save(found, before, after);
+    note(step, () => save(found, after, before).then(() => found));
+  }
 }
+
+async function saveFinished(photo, finished) {
+  await json("labels/finish", { sha256: photo.sha256, finished });
+  changes.dispatchEvent(new CustomEvent("finished", { detail: { sha256: photo.sha256, finished } }));
+}
+
+/** One step of the history, however many boxes. A box without an id is a new one. */
+export const decide = (boxes, change) => act(() => saveAll(boxes, change, []));
+
+/** Finishing accepts the proposals that are shown. It is one step, or Undo would leave a finished photo without them. */
+export const finish = (photo) =>
+  act(async () => {
+    const [step, was] = [[], photo.finished];
+    await saveAll(photo.boxes.filter((found) => !was && !found.gone && found.accepted), { accepted: true }, step);
+    await saveFinished(photo, !was);
+    note(step, () => saveFinished(photo, was));
+  });
 
 /** Resolves to the first box that it has put back. */
 export const undo = () =>
   act(async () => {
-    const step = history.pop() ?? [];
-    for (const { found, before, after } of step) await save(found, after, before);
-    return step[0]?.found;
+    let first;
+    for (const undoing of (history.pop() ?? []).reverse()) first = (await undoing()) ?? first;
+    return first;
   });
 
 /** What a key says of a box, in the grid and in the editor alike. */

@@ -11,7 +11,7 @@ from foveate.agents.explore.zoom_map import ZoomMap
 from foveate.core.arrays import Array
 from foveate.core.boxes import Box
 
-USUAL_SPAN = 1.4
+USUAL_SPAN = 1.2
 """The detector boxes a thing well once it is about this many of its cells wide."""
 MOST_MAGNIFICATION = 16
 
