@@ -19,8 +19,8 @@ from foveate.core.objects import Objects
 
 SAMPLED_PHOTOS = 24
 """The feature space is fitted to this many of the user's photos at most, and to those of the background."""
-CENTRES = 1500
-"""The most centres of the regression that scores. A prediction's time goes by this."""
+CENTRES_EACH, CENTRES_RANGE = 100, (1500, 2500)
+"""The regression that scores has so many centres a concept, within this range. A prediction's time goes by it."""
 PENALTY = 0.3
 """Its ridge penalty. From 0.1 to 1 it makes little difference."""
 IMPUTATIONS = 2
@@ -83,7 +83,8 @@ class Trainer:
         mover, shifts = self._mover()
         # Each is moved halfway, so that an object which needs no moving counts for more than one that does.
         targets, known = rows.targets(shifted(rows.boxes, shifts / 2))
-        ridge = self._ridge(rows.features, np.arange(len(targets)), targets, CENTRES)
+        centres = int(np.clip(CENTRES_EACH * self._count, *CENTRES_RANGE))
+        ridge = self._ridge(rows.features, np.arange(len(targets)), targets, centres)
         # One regression serves all concepts, so it needs a target for each, even where the user has not settled it.
         for _ in range(0 if known.all() else IMPUTATIONS):
             targets = np.where(known, targets, ridge.fitted(targets).clip(0, 1))
