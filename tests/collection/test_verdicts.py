@@ -8,7 +8,6 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 import foveate
 from foveate import Box, Example
-from foveate.agents.search import looks
 from foveate.agents.search.policies.rank_order import RankOrder
 from tests.helpers import bead_collection, beads, cli, clutter, names, photo
 
@@ -150,7 +149,7 @@ def test_refining_goes_on_while_hits_are_verified_and_the_list_has_room(reds):
 
 
 def test_refining_that_reaches_its_limit_says_so(reds, monkeypatch):
-    monkeypatch.setattr(looks, "MOST_LOOKS", 10)
+    monkeypatch.setattr("foveate.collection.search.run.MOST_LOOKS", 10)
     result = reds.search(beads("r"), top=None, min_score=1.01, refine=4, explorer=Judging())
     assert (result.stats.fixations, result.truncated) == (10, True)
 

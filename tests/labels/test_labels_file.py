@@ -110,7 +110,7 @@ def test_a_stale_decision_is_refused(work):
     [
         (lambda text: text[: len(text) // 2], "is damaged"),
         (lambda text: "", "is damaged"),
-        (lambda text: text.replace('"version": 2', '"version": 3'), "newer format 3"),
+        (lambda text: text.replace('"version": 3', '"version": 4'), "newer format 4"),
         (lambda text: text.replace('"verdict"', '"note":1,"verdict"'), r"damaged \(images.0.boxes.0.note"),
         (lambda text: text.replace('"concept":2', '"concept":9'), "concept 9, which is not listed"),
         (lambda text: text.replace("=1+1", "NO"), "2 concepts have the name 'no'"),

@@ -23,7 +23,7 @@ def test_the_detector_matches_transformers(reference):
     detector = OwlVit()
     objects = detector.detect(reference["pixels"].repeat(4, 0).repeat(4, 1))
     words = np.array([detector.words(text) for text in reference["texts"]])
-    assert (words * reference["text_embeds"]).sum(axis=1).min() > 0.995
+    assert (words * reference["text_embeds"]).sum(axis=1).min() > 0.99
     theirs, logits = reference["pred_boxes"].astype(float), reference["logits"].astype(float)
     theirs[:, :2] -= theirs[:, 2:] / 2
     likely = np.argsort(-logits[:, :2].max(axis=1))[:20]

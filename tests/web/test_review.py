@@ -154,8 +154,8 @@ def test_a_concepts_words_are_edited_and_it_is_removed_only_after_a_question(bro
         with page.expect_response("**/labels/concept?*"):
             page.keyboard.press("Enter")
         assert json.loads(labels.read_text())["concepts"][0]["text"] == "a tabby cat"
-        for answer, left in (("dismiss", ["cat", "cup"]), ("accept", ["cup"])):
-            page.once("dialog", lambda dialog, answer=answer: getattr(dialog, answer)())
+        for answer, left in ((False, ["cat", "cup"]), (True, ["cup"])):
+            page.evaluate("answer => void (window.confirm = () => answer)", answer)
             page.get_by_role("button", name="Remove this one").click()
             expect(page.locator(".concept .name")).to_have_text(left)
     assert "did you mean" in cli("label", folder, "--remove", "cup", "--remove", "cups", *options).stderr.lower()

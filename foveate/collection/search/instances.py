@@ -73,13 +73,19 @@ class HitInstances:
                     log.warning(f"The boxes will be rough: {str(error).partition('. Or use')[0]}.")
                 self._no_weights = True
             return []
+        if not len(objects.boxes):
+            return []
         odds = log_odds(rule, evidence)
-        shares = np.exp(odds - odds.max(initial=-np.inf))
+        best = instances(objects.boxes, np.exp(odds - odds.max())[:, None])
+        # Further instances need only be of the same kind, wherever they lie and however well the example fits the best.
+        of_the_kind = log_odds("hit of words", {**evidence, "hint": np.zeros(len(odds))})
+        shares = np.exp((of_the_kind - of_the_kind[best.rows[0]]).clip(max=-0.01))
+        shares[best.rows[0]] = 1
         found = instances(objects.boxes, shares[:, None])
         scores = shares[found.rows]
-        apart = np.maximum(*nesting(found, scores)) < NESTED
-        kept = [place for place, score in enumerate(scores) if not place or (score >= ANOTHER and apart[place])]
-        return [Detection(Box(*found.boxes[place].tolist()), float(scores[place]), True) for place in kept]
+        further = (scores < 1) & (scores >= ANOTHER) & (np.maximum(*nesting(found, scores)) < NESTED)
+        boxes = [(best.boxes[0], 1), *zip(found.boxes[further], scores[further], strict=True)]
+        return [Detection(Box(*box.tolist()), float(score), True) for box, score in boxes]
 
     def evidence(self, objects: Objects, hints: Sequence[Box]) -> tuple[str, Evidence]:
         """The name of the fitted rule that ranks the objects, and what it goes by."""

@@ -65,7 +65,9 @@ class SearchRun:
     def __init__(self, request: SearchRequest, scope: Scope, query: Query, workers: int) -> None:
         self._scope, self._query, self._examples = scope, query, request.examples
         self._options = options = request.options
-        limits = Limits(options["seed"], options["deadline_ms"], options["refine"], options["top"], scope.chosen)
+        limits = Limits(
+            options["seed"], options["deadline_ms"], options["refine"], options["top"], scope.chosen, MOST_LOOKS
+        )
         self.coordinator = CoordinatorAgent(
             query, scope, request.coordinator, request.emission, limits, bool(options["trace"])
         )
