@@ -54,10 +54,10 @@ async function saveFinished(photo, finished) {
 export const decide = (boxes, change) => act(() => saveAll(boxes, change, []));
 
 /** Finishing accepts the proposals that are shown. It is one step, or Undo would leave a finished photo without them. */
-export const finish = (photo) =>
+export const finish = (photo, shown) =>
   act(async () => {
     const [step, was] = [[], photo.finished];
-    await saveAll(photo.boxes.filter((found) => !was && !found.gone && found.accepted), { accepted: true }, step);
+    await saveAll(shown.filter((found) => !was && !found.confirmed), { accepted: true }, step);
     await saveFinished(photo, !was);
     note(step, () => saveFinished(photo, was));
   });

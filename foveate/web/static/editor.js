@@ -164,7 +164,7 @@ $("editor").addEventListener("keydown", (event) => {
   else if (change && chosen) decide([chosen], change);
   else if (change?.concept !== undefined) $("editor-concept").value = change.concept;
   else if (key === "n") add(middleThird(photo.size));
-  else if (key === "f") finish(photo);
+  else if (key === "f") finish(photo, shown());
   else if (key === "b") chosen = shown()[(shown().indexOf(chosen) + 1) % shown().length] ?? null;
   else if (["+", "=", "-"].includes(key)) zoom(key === "-" ? 0.5 : 2);
   else return;
@@ -178,7 +178,7 @@ $("editor-concept").addEventListener("change", ({ target }) => {
 });
 $("editor-accept").addEventListener("click", () => decide([chosen], { accepted: true }));
 $("editor-reject").addEventListener("click", () => decide([chosen], { accepted: false }));
-$("editor-finish").addEventListener("click", () => finish(photo));
+$("editor-finish").addEventListener("click", () => finish(photo, shown()));
 $("editor-undo").addEventListener("click", undo);
 $("zoom-in").addEventListener("click", () => zoom(2));
 $("zoom-out").addEventListener("click", () => zoom(0.5));
