@@ -27,6 +27,8 @@ FAR = 0.02
 """That holds only down to this overlap, since a tiny thing on a large one is something else."""
 REJECTED = 0.6
 """An object that overlaps a rejected box by this much is rejected with it."""
+REJECTED_WEIGHT = 3
+"""It counts for more, since a wanted box has several objects that speak for it, and a rejected one has few."""
 UNKNOWN_WEIGHT = 0.08
 """Objects that nobody has reviewed are taken to be no such thing, but count for this little, since some are."""
 NEAR_ROWS = 16_000
@@ -112,7 +114,9 @@ def _chosen_rows(boxes: Array, said: Annotated, ranks: Array, most_near: int, mo
     close = close[drawn(best_fit[close] ** 2, most_near)]
     others = others[drawn(1 / (ranks[others] + LIKELY_OBJECTS), most_others)]
     weights = np.repeat([1, 1 if said.finished.any() else UNKNOWN_WEIGHT], [len(close), len(others)])
-    return np.concatenate([close, others]), weights.astype(np.float32)
+    rows = np.concatenate([close, others])
+    weights = np.where((fit[rows][:, ~said.wanted] > REJECTED).any(axis=1), REJECTED_WEIGHT, weights)
+    return rows, weights.astype(np.float32)
 
 
 def _targets(boxes: Array, said: Annotated) -> tuple[Array, Array]:
