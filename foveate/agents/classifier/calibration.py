@@ -23,7 +23,7 @@ NEWTON_STEPS = 30
 USUAL_PROMISE = 0.1
 """Ground with less promise than this is passed over. Scores hardly rise above it on ground that holds nothing."""
 MARGIN = 0.4
-"""Where the user's small things hardly show in the overview, it is only this share of their median promise instead."""
+"""A small box would surely have drawn a zoom if the bar were this share of its promise."""
 
 
 def calibrated(classifier: Classifier, photos: Sequence[TrainingPhoto], folds: Array) -> Classifier:
@@ -44,11 +44,19 @@ def calibrated(classifier: Classifier, photos: Sequence[TrainingPhoto], folds: A
         if said.small.any():
             overview = overview if can_leave_out else [classifier.score(view) for view in read().overview]
             promises.append(_promises_at(said, overview))
-    median = float(np.median(np.concatenate(promises))) if promises else np.inf
-    least = min(USUAL_PROMISE, MARGIN * median)
-    return replace(
-        classifier, thresholds=USUAL_THRESHOLD - _biases(np.concatenate(checked), count), least_promise=least
-    )
+    thresholds = USUAL_THRESHOLD - _biases(np.concatenate(checked), count)
+    small = np.concatenate([said.concepts[said.small] for said, _ in photos])
+    large = np.setdiff1d(np.flatnonzero(classifier.concepts.examples), small)
+    return replace(classifier, thresholds=thresholds, least_promise=_least_promise(promises, len(large)))
+
+
+def _least_promise(promises: Sequence[Array], large_concepts: int) -> float:
+    """A low bar tiles every photo, so one odd example among many concepts must not set it.
+
+    Each small box votes for the bar that would have shown it, and each concept that needs no zoom for the usual one.
+    """
+    votes = np.concatenate([*(MARGIN * each for each in promises), np.full(large_concepts, USUAL_PROMISE)])
+    return min(float(np.median(votes)), USUAL_PROMISE) if len(votes) else USUAL_PROMISE
 
 
 def _verdicts(found: Instances, odds: Array, said: Annotated, reviewed: Array) -> tuple[Array, Array]:
