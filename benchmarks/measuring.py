@@ -45,7 +45,7 @@ class Bench:
             name, queries=[{"text": WORDS.get(label, label), "label": label} for label in labels], **options
         )
 
-    def collection(self, name: str, model: str = "dinov2-siglip") -> foveate.Collection:
+    def collection(self, name: str, model: str = "dinov2-siglip2") -> foveate.Collection:
         photos = foveate.Collection(self.data / name / "images", self.indexes / name, model)
         photos.update()
         return photos

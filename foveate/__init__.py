@@ -20,7 +20,7 @@ _EXPORTS = {
     "core.labels": ["Found", "Labels"],
     "core.model": ["DenseModel", "Model", "Picture"],
     "core.objects": ["Detector", "Objects"],
-    "core.word_calibration": ["ScoreLine", "WordCalibration"],
+    "core.calibration": ["Calibration", "Curve", "ScoreLine", "WordCalibration"],
     "core.results": ["Hit", "SearchResult", "Stats"],
     "core.scanpath": ["Foa", "Scanpath"],
     "core.trace": ["Event"],

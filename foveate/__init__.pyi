@@ -22,6 +22,8 @@ from foveate.collection.index.update import UpdateReport as UpdateReport
 from foveate.collection.shards import Shards as Shards
 from foveate.collection.shards import search_together as search_together
 from foveate.core.boxes import Box as Box
+from foveate.core.calibration import ScoreLine as ScoreLine
+from foveate.core.calibration import WordCalibration as WordCalibration
 from foveate.core.detections import Detection as Detection
 from foveate.core.detections import Find as Find
 from foveate.core.detections import Fixation as Fixation
@@ -43,8 +45,6 @@ from foveate.core.results import Stats as Stats
 from foveate.core.scanpath import Foa as Foa
 from foveate.core.scanpath import Scanpath as Scanpath
 from foveate.core.trace import Event as Event
-from foveate.core.word_calibration import ScoreLine as ScoreLine
-from foveate.core.word_calibration import WordCalibration as WordCalibration
 from foveate.duplicates.files import ComparedFile as ComparedFile
 from foveate.formats.exports import export as export
 from foveate.imaging.example import Concept as Concept
@@ -55,3 +55,5 @@ from foveate.plugins.checker.checker import check_policy as check_policy
 from foveate.scenarios.runner import run as run
 
 __version__: str
+from foveate.core.calibration import Calibration as Calibration
+from foveate.core.calibration import Curve as Curve

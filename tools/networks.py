@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from transformers import AutoModel, OwlViTForObjectDetection
 
-from foveate.models.runtime.checkpoints import DINOV2, OWLVIT, SIGLIP, Checkpoint
+from foveate.models.runtime.checkpoints import DINOV2, OWLVIT, SIGLIP, SIGLIP2_TEXT, Checkpoint
 from tools.operators import ATTENDED, linear
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -88,9 +88,14 @@ def siglip_image(model, patches, log_shares, heed):
 
 def siglip_text(model, ids):
     """(1, 768). The table of tokens is kept in half precision, which halves its size."""
+    table = model.text_model.embeddings.token_embedding.weight
+    return siglip2_text(model, nn.functional.embedding(ids, table.half()).float())
+
+
+def siglip2_text(model, tokens):
+    """(1, 768), from the pieces' rows in the table of tokens, which is too large to be a part of the graph."""
     tower = model.text_model
-    x = nn.functional.embedding(ids, tower.embeddings.token_embedding.weight.half()).float()
-    x = x + tower.embeddings.position_embedding.weight
+    x = tokens + tower.embeddings.position_embedding.weight
     for layer in tower.encoder.layers:
         x = layer(x, None)
     return tower.head(tower.final_layer_norm(x[:, -1]))
@@ -142,6 +147,7 @@ NETWORKS = {
         siglip_image, {"patches": (1, 196, 16 * 16 * 3), "log_shares": ("regions", 196), "heed": ("regions", 1)}
     ),
     "siglip-text": _siglip_network(siglip_text, {"ids": (1, 64)}),
+    "siglip2-text": _siglip_network(siglip2_text, {"tokens": (1, 64, 768)})._replace(checkpoint=SIGLIP2_TEXT),
     "owlvit-image": _owlvit_network(owlvit_image, {"patches": (1, "n", 32 * 32 * 3), "ids": (1, "n")}),
     "owlvit-text": _owlvit_network(owlvit_text, {"ids": (1, "n")}),
 }

@@ -32,7 +32,7 @@ COUNTS = ("added", "changed", "moved", "removed", "unchanged", "encoded")
 def index(
     folder: shared.Folder,
     index: shared.Index = None,
-    model: shared.Model = shared.DEFAULT_MODEL,
+    model: shared.Model = None,
     settings: shared.Settings = None,
     threads: shared.Threads = None,
     ray: shared.Ray = None,
@@ -79,7 +79,7 @@ def duplicates(
     no_videos: shared.NoVideos = False,
     exclude: shared.Exclude = None,
     index: shared.Index = None,
-    model: shared.Model = shared.DEFAULT_MODEL,
+    model: shared.Model = None,
     settings: shared.Settings = None,
     threads: shared.Threads = None,
 ) -> None:
@@ -88,7 +88,7 @@ def duplicates(
 
     shared.check_one_listing(paths or null, as_json)
     with foveate.Collection(
-        folder, index, shared.specs(settings, model=model)["model"], threads, not no_videos, exclude
+        folder, index, threads=threads, videos=not no_videos, exclude=exclude, **shared.specs(settings, model=model)
     ) as photos:
         update_if_writable(photos)
         with progress_bar("Comparing", "pairs") as progress:
@@ -130,7 +130,7 @@ def serve(
     no_videos: shared.NoVideos = False,
     exclude: shared.Exclude = None,
     index: shared.Index = None,
-    model: shared.Model = shared.DEFAULT_MODEL,
+    model: shared.Model = None,
     detector: shared.Detector = None,
     coordinator: shared.Policy = "rank-order",
     emission: shared.Policy = "fire-time",
@@ -161,8 +161,9 @@ def serve(
         explorer=explorer,
         recogniser=recogniser,
     )
-    chosen, finder = plugins.pop("model"), plugins.pop("detector", None)
-    with foveate.Collection(folder, index, chosen, threads, not no_videos, exclude, finder) as photos:
+    with foveate.Collection(
+        folder, index, threads=threads, videos=not no_videos, exclude=exclude, **shared.networks(plugins)
+    ) as photos:
         explorer_and_recogniser(plugins["explorer"], plugins.get("recogniser"), "instances")
         for kind in ("coordinator", "emission"):
             require(resolve(kind, plugins[kind]), photos.model)

@@ -14,7 +14,7 @@ def demo(
     out: Annotated[Path, Option(metavar="DIR", help="Where the photos and the contact sheet go.")] = Path(
         "foveate-demo"
     ),
-    model: shared.Model = shared.DEFAULT_MODEL,
+    model: shared.Model = None,
 ) -> None:
     """Compose a small collection, and find a cat in it by a box, and a cup in words."""
     import shlex
@@ -26,7 +26,7 @@ def demo(
     folder, things = compose_demo(out / "photos")
     cats = [thing for thing in things if thing.label == "cat"]
     query, box, sheet = folder / cats[0].file, str(cats[0].box), out / "hits.html"
-    chosen = [] if model == shared.DEFAULT_MODEL else ["--model", model]
+    chosen = ["--model", model] if model else []
 
     def show(*arguments: object) -> None:
         remark(f"  foveate {shlex.join(map(str, ['search', folder, *arguments, *chosen]))}")
@@ -34,7 +34,7 @@ def demo(
     remark(f"A cat is planted in {len(cats)} of the photos in {folder}. Running:")
     show(query, "--box", box, "--top", len(cats), "--html", sheet)
     search(folder, query, box, top=len(cats), html=sheet, model=model)
-    if capabilities(resolve("model", model)).text:
+    if capabilities(resolve("model", model or {})).text:
         words, second = "a cup of coffee", out / "words.html"
         remark("A cup is planted in as many. With no example at all:")
         show("--text", words, "--all", "--html", second)

@@ -59,7 +59,7 @@ def explore(
     export: Annotated[Path | None, Option(metavar="FILE", help="Write the finds as .csv, or as COCO .json.")] = None,
     explorer: shared.Policy = "guided",
     recogniser: shared.Recogniser = None,
-    model: shared.Model = shared.DEFAULT_MODEL,
+    model: shared.Model = None,
     settings: shared.Settings = None,
     seed: shared.Seed = 0,
     threads: shared.Threads = None,

@@ -43,7 +43,7 @@ def label(
     as_json: shared.Json = False,
     exclude: shared.Exclude = None,
     index: shared.Index = None,
-    model: shared.Model = shared.DEFAULT_MODEL,
+    model: shared.Model = None,
     detector: shared.Detector = None,
     coordinator: shared.Policy = "rank-order",
     emission: shared.Policy = "fire-time",
@@ -61,8 +61,9 @@ def label(
     plugins = shared.specs(
         settings, model=model, detector=detector, coordinator=coordinator, emission=emission, explorer=explorer
     )
-    chosen, finder = plugins.pop("model"), plugins.pop("detector", None)
-    with foveate.Collection(folder, index, chosen, threads, False, exclude, finder) as photos:
+    with foveate.Collection(
+        folder, index, threads=threads, videos=False, exclude=exclude, **shared.networks(plugins)
+    ) as photos:
         work = foveate.Labelling(photos, labels)
         if not (work.ledger().concepts or dataset):
             raise InputError(

@@ -7,17 +7,19 @@ from typer import Argument, Option
 
 from foveate.core.errors import InputError, unknown
 
-DEFAULT_MODEL = "dinov2-siglip"
 Folder = Annotated[Path, Argument(metavar="FOLDER", help="A folder of photos and videos.")]
 Index = Annotated[Path | None, Option(metavar="DIR", help="Keep the index here, not in your cache folder.")]
 LabelsFile = Annotated[
     Path | None, Option(metavar="FILE", help="Keep concepts and decisions here, not in your data folder.")
 ]
-Model = Annotated[str, Option(metavar="NAME", help="See `foveate plugins`.")]
+Model = Annotated[
+    str | None,
+    Option(metavar="NAME", help="By default the index's own, or else dinov2-siglip2. See `foveate plugins`."),
+]
 Detector = Annotated[str | None, Option(metavar="NAME", help="What boxes the objects. By default, owlvit.")]
 Policy = Annotated[str, Option(metavar="NAME", help="A name, module:Class or file.py:Class.")]
 Recogniser = Annotated[str | None, Option(metavar="NAME", help="What judges each fixation. See `foveate plugins`.")]
-Text = Annotated[str | None, Option(metavar="WORDS", help="Say what to look for, in English.")]
+Text = Annotated[str | None, Option(metavar="WORDS", help="Say what to look for.")]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a parameter, such as model.size=448.")
 ]
@@ -33,6 +35,11 @@ Threads = Annotated[int | None, Option(metavar="N", help="Use at most this many 
 Seed = Annotated[int, Option(metavar="N", help="Seed for policies that draw at random.")]
 Trace = Annotated[Path | None, Option(metavar="FILE", help="Write every event as JSON lines.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Work on a Ray cluster: `local`, or HOST:PORT.")]
+
+
+def networks(plugins: dict[str, Any]) -> dict[str, Any]:
+    """Takes those that a Collection is opened with out of the plug-ins. The others are a search's options."""
+    return {kind: plugins.pop(kind, None) for kind in ("model", "detector")}
 
 
 def check_one_listing(paths: bool, as_json: bool) -> None:

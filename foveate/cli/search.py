@@ -31,14 +31,15 @@ def search(
     query: Annotated[Path | None, Argument(metavar="QUERY", help="The image to look for.")] = None,
     box: shared.BoxText = None,
     text: shared.Text = None,
+    without: Annotated[
+        list[str] | None, Option(metavar="WORDS", help="Keep out the photos that show this. May be repeated.")
+    ] = None,
     top: Annotated[int | None, Option(metavar="N", help="How many hits.  [default: 10]")] = None,
     every: Annotated[bool, Option("--all", help="Every match, and no weak hit.")] = False,
     min_score: Annotated[float | None, Option(metavar="S", help="Leave out hits below this score.")] = None,
     refine: Annotated[
         int | None,
-        Option(
-            metavar="N", help="Take N closer looks, to rank and box better.  [default: 24; 0 to list hits for words]"
-        ),
+        Option(metavar="N", help="Take N closer looks, to rank and box better.  [default: 24; 0 for words alone]"),
     ] = None,
     examples: Annotated[Path | None, Option(metavar="FILE.csv", help="More examples: file,x,y,w,h,like.")] = None,
     within: Annotated[
@@ -57,7 +58,7 @@ def search(
     export: Annotated[Path | None, Option(metavar="FILE", help="Write the hits as .csv, or as COCO .json.")] = None,
     as_json: shared.Json = False,
     index: shared.Index = None,
-    model: shared.Model = shared.DEFAULT_MODEL,
+    model: shared.Model = None,
     detector: shared.Detector = None,
     coordinator: shared.Policy = "rank-order",
     emission: shared.Policy = "fire-time",
@@ -70,7 +71,7 @@ def search(
     threads: shared.Threads = None,
 ) -> None:
     """Find an image, the thing in a box, or what words say, across a folder."""
-    from foveate.collection.search.inspector import usual_depth
+    from foveate.collection.search.inspector import usual_looks
     from foveate.collection.shards import search_together
     from foveate.core.results import CUT_SHORT, PROVISIONAL
     from foveate.formats.copies import check_copy_folder, copy_into
@@ -83,7 +84,7 @@ def search(
         raise InputError("give --top or --all, not both")
     if exclude and no_update:
         raise InputError("--exclude takes effect in the update, so it cannot go with --no-update")
-    if query is None and ((examples is None and text is None) or box):
+    if query is None and ((examples is None and text is None and not without) or box):
         raise InputError("name the QUERY image to look for, or say what with --text")
     check_outputs(filter(None, (html, export, trace)), (query, examples))
     for file in filter(None, (html, trace)):
@@ -102,33 +103,32 @@ def search(
         recogniser=recogniser,
     )
     with ExitStack() as opened:
-        chosen, finder, typed = plugins.pop("model"), plugins.pop("detector", None), [folder, *(also or [])]
-        collections = [
-            opened.enter_context(
-                foveate.Collection(each, None if place else index, chosen, threads, not no_videos, exclude, finder)
-            )
-            for place, each in enumerate(typed)
-        ]
-        photos, roots = collections[0], {each.folder: name for each, name in zip(collections, typed, strict=True)}
+        alike = {"threads": threads, "videos": not no_videos, "exclude": exclude, **shared.networks(plugins)}
+        photos = opened.enter_context(foveate.Collection(folder, index, **alike))
+        # Scores can be compared only within one model, so the other folders take the first one's.
+        alike["model"] = photos.model
+        collections = [photos, *(opened.enter_context(foveate.Collection(each, **alike)) for each in also or [])]
+        roots = {each.folder: name for each, name in zip(collections, [folder, *(also or [])], strict=True)}
         if copy_to:
             check_copy_folder(copy_to, list(roots))
         like, unlike = read_examples(examples, photos.folder) if examples else ([], [])
         like = [foveate.Example(query, box), *like] if query else like
-        # Tight boxes take far longer than the search, and a list of files for words does not show them.
+        # Tight boxes take far longer than a search in words, and a list of files does not show them.
         rough = refine is None and not (like or html or export or as_json)
-        if refine is None:
-            refine = 0 if rough else usual_depth(photos.model, plugins["explorer"], plugins.get("recogniser"))
+        usual = {} if rough else usual_looks(photos.model, bool(like), plugins["explorer"], plugins.get("recogniser"))
         options: dict[str, Any] = plugins | {
             "top": None if every else 10 if top is None else top,
-            "refine": refine,
+            **(usual if refine is None else {"refine": refine}),
             "trace": bool(trace),
         }
         options |= {"text": text, "min_score": min_score, "unlike": unlike, "deadline_ms": deadline_ms, "seed": seed}
-        options |= {"within": within, "after": after, "before": before}
+        options |= {"within": within, "after": after, "before": before, "without": without}
         photos.check(like, **options)
         for each in [] if no_update else collections:
             update_if_writable(each)
         result = search_together(collections, like, **options)
+        for note in result.notes:
+            remark(shown(note))
         if not result.hits:
             remark(
                 "Nothing was found."
@@ -138,7 +138,7 @@ def search(
     if trace:
         write_trace(result.trace, trace)
     if html:
-        write_sheet(result, photos.folder, like, text, html)
+        write_sheet(result, photos.folder, like, html)
     if export:
         foveate.export(result, export, photos.folder)
     remark_skipped(result.skipped, "Could not look inside")
@@ -153,7 +153,7 @@ def search(
     else:
         _print_hits(result, roots)
         if rough and matches:
-            remark("These boxes are rough. For tight ones, give --refine 24 or --html FILE.")
+            remark("These boxes are rough. For tight ones, give --json or --html FILE.")
     weak = sum(hit.weak for hit in result.hits)
     if weak and (paths or null or copy_to):
         remark(f"Left out {counted(weak, 'weak hit')}. To keep them, give --min-score 0.")

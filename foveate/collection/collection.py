@@ -14,6 +14,7 @@ from filelock import Timeout
 
 from foveate.agents.later_tokens import LaterTokens
 from foveate.collection.index.encoders import encoders
+from foveate.collection.index.model_choice import model_for
 from foveate.collection.index.update import Update, UpdateReport
 from foveate.collection.search.examples import scanpath_of
 from foveate.collection.search.filters import Within, checked_exclude
@@ -43,7 +44,7 @@ from foveate.imaging.walk import image_files
 from foveate.labels.options import LabelOptions
 from foveate.labels.run import LabelRun
 from foveate.plugins.identity import identity, origin
-from foveate.plugins.registry import DEFAULTS, Spec, resolve, resolve_detector
+from foveate.plugins.registry import Spec, resolve_detector
 from foveate.store.catalogue.catalogue import Catalogue
 from foveate.store.catalogue.database import Database, UnwritableIndexError
 from foveate.store.catalogue.file_list import FileList
@@ -57,6 +58,7 @@ class Collection:
     """Searches the images and videos under `folder`. One Collection is safe across tasks and threads.
 
     The index lives in `index`, or else in the user's cache folder. `threads` limits the cores that are used.
+    `model` is by default the one that the index has, or else `dinov2-siglip2`.
     `exclude` names the subfolders or patterns that updates leave out. The index remembers them until others are given.
     `detector` boxes the objects. By default it is OWL-ViT, with the model's own `weights`, `precision` and `device`.
     """
@@ -65,7 +67,7 @@ class Collection:
         self,
         folder: str | os.PathLike[str],
         index: str | os.PathLike[str] | None = None,
-        model: Spec = DEFAULTS["model"],
+        model: Spec = None,
         threads: int | None = None,
         videos: bool = True,
         exclude: Within = None,
@@ -76,8 +78,6 @@ class Collection:
             raise InputError(
                 f"{folder} is not a folder" if os.path.exists(self.folder) else f"there is no folder {folder}"
             )
-        self.model: Model = resolve("model", model)
-        self.detector: Detector = resolve_detector(detector, self.model)
         self.threads: int | None = checked(Counting | None, threads, "threads")
         self.videos: bool = checked(bool, videos, "videos")
         self._exclude = None if exclude is None else checked_exclude(exclude, self.folder)
@@ -87,6 +87,8 @@ class Collection:
         if self.index == self.folder or (among_photos and image_files(self.index)):
             raise InputError(f"the index needs a folder of its own, and {self.index} is one of the photos'")
         self._database = Database(self.index)
+        self.model: Model = model_for(model, self._database)
+        self.detector: Detector = resolve_detector(detector, self.model)
         models = [(each, identity("model", each), origin(each)) for each in capabilities(self.model).stages]
         self._stages = Stages(Catalogue(self._database), models, self.threads or cores())
         self._layer = self._stages.first.layer
@@ -221,6 +223,9 @@ class Collection:
             report, encoded, done = UpdateReport(), set(), self._stages.first
             listing = None
             self._layer.catalogue.set_exclude(self.exclude)
+            # An update that stops in the first layer must not leave the index looking as if that were its model.
+            if not self._stages.last.layer.exists():
+                self._stages.last.layer.begin()
             for stage in self._stages.all:
                 if stop.is_set():
                     break

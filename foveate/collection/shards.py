@@ -96,7 +96,7 @@ def _comparable(collections: Sequence[Collection]) -> list[Collection]:
     first, *others = collections
     for other in others:
         if other.part.stages.last.layer.identity != first.part.stages.last.layer.identity:
-            raise InputError(f"{first.folder} and {other.folder} have different models, so their scores differ too")
+            raise InputError(f"{first.folder} and {other.folder} have different models. Give them the same `model`")
         if (
             capabilities(first.model).settings.space is None
             and capabilities(first.model).settings.whitening is not None

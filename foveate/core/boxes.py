@@ -124,3 +124,16 @@ def checked_box(given: str | Sequence[float], size: Size, as_typed: bool = False
     if box.shared_area(Box(0, 0, *size)) < box.area / 2:
         raise InputError(f"the box {box} (X,Y,W,H) lies outside the {size[0]}×{size[1]} picture")
     return box.clipped(size)
+
+
+def unsuppressed(apart: Array, rows: Sequence[int], groups: Sequence[int]) -> list[int]:
+    """Greedy NMS. The candidates come best first, each as its box's row in `apart` and its group.
+
+    Returns the places of those that are `apart` from every better one that was kept in their group.
+    """
+    free, kept = np.ones((max(groups, default=0) + 1, len(apart)), bool), []
+    for place, (row, group) in enumerate(zip(rows, groups, strict=True)):
+        if free[group, row]:
+            kept.append(place)
+            free[group] &= apart[row]
+    return kept

@@ -8,11 +8,13 @@ from cachetools import LRUCache
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, ValidationError
 
 from foveate.core.blame import name_of
+from foveate.core.calibration import Calibration, WordCalibration
 from foveate.core.contracts import as_protocol
 from foveate.core.errors import InputError, ModelError
 from foveate.core.model import (
     BoxDescriber,
     BoxModel,
+    BoxNamer,
     CloserLookModel,
     DenseModel,
     LayeredModel,
@@ -20,11 +22,11 @@ from foveate.core.model import (
     SaliencyModel,
     Term,
     TextModel,
+    TimedModel,
 )
 from foveate.core.parameters import complaint
 from foveate.core.runtime import Runtime
 from foveate.core.space import Space
-from foveate.core.word_calibration import WordCalibration
 
 REMEMBERED_MODELS = 32
 
@@ -41,9 +43,9 @@ class ModelSettings(BaseModel):
     space: InstanceOf[Space] | None = None
     """A fixed whitening instead, so that scores mean the same in every collection."""
     min_score: float = 0.5
-    """The score above which an image counts as a match."""
-    evidence: Annotated[float, Field(gt=0)] | None = None
-    """The cosine that a query's best match must reach. With it, the cut-off follows the query."""
+    """The score above which an image counts as a match, if there is no `calibration`."""
+    calibration: InstanceOf[Calibration] | None = None
+    """How its scores become probabilities."""
     rounding: Annotated[float, Field(gt=0, le=1)] | None = None
     """About 0.5 lets the store keep only each descriptor's direction, in about two bits a value."""
     word_calibration: InstanceOf[WordCalibration] | None = None
@@ -64,6 +66,8 @@ class Capabilities(NamedTuple):
     saliency: SaliencyModel | None
     text: TextModel | None
     layered: LayeredModel | None
+    timed: TimedModel | None
+    namer: BoxNamer | None
 
     @property
     def offers(self) -> set[str]:
@@ -105,6 +109,8 @@ def load_capabilities(model: Model) -> Capabilities:
             as_protocol(model, SaliencyModel),
             as_protocol(model, TextModel),
             as_protocol(model, LayeredModel),
+            as_protocol(model, TimedModel),
+            as_protocol(model, BoxNamer),
         )
     except (InputError, ValidationError) as error:
         cause = complaint(error, []) if isinstance(error, ValidationError) else error

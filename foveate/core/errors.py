@@ -12,6 +12,10 @@ class InputError(FoveateError):
     """A file, folder, box or option cannot be used."""
 
 
+class NotIndexedError(InputError):
+    """The index does not yet have what the search needs."""
+
+
 class ModelError(FoveateError):
     """A model is unknown, wrongly set up, or cannot get its weights."""
 

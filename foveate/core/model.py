@@ -88,3 +88,17 @@ class LayeredModel(Protocol):
 
     def describe(self, picture: Picture, path: Scanpath) -> Array:
         """The values to add to each token of the first model's scanpath."""
+
+
+class TimedModel(Protocol):
+    """With this, the second layer of a `LayeredModel` gives the tokens new fire times."""
+
+    def fire_times(self, path: Scanpath) -> Array:
+        """One for each row of a scanpath that has the values of both layers."""
+
+
+class BoxNamer(Protocol):
+    """With this, a box query also looks for what its thing would be called."""
+
+    def named(self, vector: Array) -> Array:
+        """For a token's vector, one as `words` gives, whose length from 0 to 1 says how much it should count."""

@@ -27,6 +27,15 @@ class Skipped(NamedTuple):
     reason: str
 
 
+class Reading(NamedTuple):
+    """How a search's words were read."""
+
+    text: str | None = None
+    """What is looked for."""
+    without: tuple[str, ...] = ()
+    """What is kept out."""
+
+
 @dataclass(frozen=True)
 class Hit:
     path: Path
@@ -50,6 +59,8 @@ class Hit:
     time: float | None = None
     span: tuple[float, float] | None = None
     """In a video: the seconds at which the best frame is shown, and at which the moment starts and ends."""
+    probability: float | None = None
+    """That it shows what was asked for. None if the model has no calibration."""
 
     @property
     def box(self) -> Box | None:
@@ -80,17 +91,22 @@ class SearchResult:
     trace: list[Event] = field(default_factory=list, repr=False)
     history: list[HistoryEntry] = field(default_factory=list, repr=False)
     cut_off: float = 0.0
-    """The least score of a match: the `min_score` that was given, or else one chosen for this query."""
+    """The least score of a match: the `min_score` that was given, or else that of a probability of 0.35."""
     provisional: bool = False
     """Some images still lack the model's last layer, so results will improve."""
     missing: list[Skipped] = field(default_factory=list)
     """The folders of shards that were lost, and so not searched."""
+    reading: Reading = field(default_factory=Reading)
+    notes: list[str] = field(default_factory=list)
+    """What the user should be told of their words."""
 
     def as_dict(self) -> dict[str, Any]:
         return {
             "hits": [hit.as_dict() for hit in self.hits],
             "stats": asdict(self.stats),
             "cut_off": self.cut_off,
+            "reading": self.reading._asdict(),
+            "notes": self.notes,
             "provisional": self.provisional,
             "truncated": self.truncated,
             "skipped": [{"path": str(path), "reason": reason} for path, reason in self.skipped],

@@ -69,6 +69,18 @@ class Scanpath:
         """With another layer's values after each token's own."""
         return replace(self, descriptors=np.hstack([self.descriptors, descriptors]))
 
+    def retimed(self, fire_ms: Array) -> "Scanpath":
+        """With a new fire time for each row, and the rows in their new order."""
+        order = np.argsort(fire_ms, kind="stable")
+        return replace(
+            self,
+            fire_ms=fire_ms[order],
+            centres=self.centres[order],
+            extents=self.extents[order],
+            descriptors=self.descriptors[order],
+            regions=None if self.regions is None else np.argsort(order).astype(self.regions.dtype)[self.regions],
+        )
+
     def fault(self) -> str | None:
         """What is wrong with this scanpath, if anything."""
         count = len(self)

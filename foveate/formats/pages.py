@@ -56,7 +56,7 @@ def render(template: str, package: str = "foveate.formats", **values: Any) -> st
     return page
 
 
-def write_sheet(result: SearchResult, folder: Path, examples: Sequence[Example], text: str | None, file: Path) -> None:
+def write_sheet(result: SearchResult, folder: Path, examples: Sequence[Example], file: Path) -> None:
     """A contact sheet of the hits, with their boxes."""
     queries = [
         figure(image, [] if box is None else [checked_box(box, open_picture(image).size)]) for image, box in examples
@@ -72,7 +72,6 @@ def write_sheet(result: SearchResult, folder: Path, examples: Sequence[Example],
             folder=folder,
             queries=queries,
             shown=shown,
-            text=text,
             provisional=PROVISIONAL,
             cut_short=CUT_SHORT,
         ),

@@ -31,49 +31,54 @@ SPARE_FIXATIONS = 1.5
 """Without a budget, an explorer may also take no more than this many times the foveas that would tile the photo."""
 
 
-class Explorers:
+class ExplorerPolicy:
+    """The one that the user has named, checked before any work."""
+
     def __init__(self, options: LabelOptions, model: Model) -> None:
-        self._options, self._policy = options, resolve("explorer", options["explorer"])
-        require(self._policy, model)
-        policy = self._policy
-        self._chooses = meets(policy, Recogniser) and meets(policy, InstanceReader) and policy.takes_instances
+        self.budget, self.seed = options["budget"], options["seed"]
+        self.plugin = policy = resolve("explorer", options["explorer"])
+        require(policy, model)
+        self.chooses = meets(policy, Recogniser) and meets(policy, InstanceReader) and policy.takes_instances
         """Whether the policy is its own recogniser, and picks among the instances. The result is then what it finds."""
 
     def magnification(self, spans: Array) -> float:
-        if not meets(self._policy, Zoomer):
-            return 1 if self._chooses else magnification_for(spans)
-        with blamed_on(self._policy, "magnification"):
-            chosen = float(self._policy.magnification(spans))
+        if not meets(self.plugin, Zoomer):
+            return 1 if self.chooses else magnification_for(spans)
+        with blamed_on(self.plugin, "magnification"):
+            chosen = float(self.plugin.magnification(spans))
         if not 1 <= chosen < math.inf:
-            raise PolicyError(f"{name_of(self._policy)}.magnification must return a number from 1 up, not {chosen}")
+            raise PolicyError(f"{name_of(self.plugin)}.magnification must return a number from 1 up, not {chosen}")
         return chosen
 
-    def prepare(self, model: Model, viewer: Viewer, pictures: Sequence[ShownPicture]) -> None:
+
+class Explorers:
+    def __init__(self, policy: ExplorerPolicy, model: Model, viewer: Viewer, pictures: Sequence[ShownPicture]) -> None:
         """A policy that wants a picture of its target gets a usual one of the things that need a zoom."""
         boxes = [(viewer.span(box, p.size), p, box) for p in pictures for _, box, wanted in p.boxes if wanted]
         boxes.sort(key=lambda each: each[0])
-        usual = boxes[len(boxes) // 4 :][:1]
-        self._model, self._viewer = model, viewer
+        usual = boxes[len(boxes) // 4 :][:1] if viewer.zooms or policy.chooses else []
+        self._policy, self._model, self._viewer = policy, model, viewer
         self._target = Target([Sample(open_picture(picture.image), box) for _, picture, box in usual])
 
     async def explore(self, photo: Photo, classifier: Classifier, labels: list[str]) -> tuple[list[Detection], int]:
         """The detections in a photo, and how many fixations they took."""
-        viewer, side, budget = self._viewer, self._viewer.fovea_side(photo.size), self._options["budget"]
+        viewer, policy = self._viewer, self._policy
+        side, budget = viewer.fovea_side(photo.size), policy.budget
         zoom = partial(viewer.zoom, photo) if viewer.zooms else None
         overview = await off_loop(1, viewer.overview, photo)
         objects = await off_loop(1, SceneObjects, classifier, labels, overview, photo.size, side, zoom)
         fixations = 0
         if viewer.zooms and budget is None:
             budget = min(math.ceil(SPARE_FIXATIONS * tiling_count(photo.size, side)), MOST_FIXATIONS)
-        if viewer.zooms or self._chooses:
-            recogniser = None if self._chooses else Instances()
-            seed = self._options["seed"] << 32 | int.from_bytes((photo.digest or b"")[:4])
+        if viewer.zooms or policy.chooses:
+            recogniser = None if policy.chooses else Instances()
+            seed = policy.seed << 32 | int.from_bytes((photo.digest or b"")[:4])
             setup = ExplorerSetup(
-                self._policy, recogniser, self._model, self._target, budget, seed, 1, refining=True, objects=objects
+                policy.plugin, recogniser, self._model, self._target, budget, seed, 1, refining=True, objects=objects
             )
             explorer = ExplorerAgent(setup, photo, photo.name)
             async for _ in explorer.fixate():
                 fixations += 1
-            if self._chooses:
+            if policy.chooses:
                 return explorer.finds, fixations
         return await off_loop(1, lambda: objects.instances), fixations

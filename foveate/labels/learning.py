@@ -14,11 +14,11 @@ from foveate.core.blame import blamed_on
 from foveate.core.boxes import overlaps
 from foveate.core.capabilities import capabilities
 from foveate.core.contracts import meets
-from foveate.core.errors import InputError, ModelError
+from foveate.core.errors import InputError, MissingWeightsError, ModelError
 from foveate.core.model import Model
 from foveate.core.objects import Detector, Objects, TextDetector, caption
 from foveate.labels.concepts import ShownPicture
-from foveate.models.words import text_model
+from foveate.models.words import query_words
 
 MOST_PHOTOS = 1500
 """Of the user's. Each costs a pass, and more add little, so those with the rarest concepts are favoured."""
@@ -39,7 +39,8 @@ def wording(name: str, text: str | None, detector: Detector, model: Model) -> Wo
         with blamed_on(detector, "words", ModelError):
             for_detector = detector.words(words)
     if reader := capabilities(model).text:
-        with suppress(InputError):  # A name may be too long for the model.
+        # A name may be too long for the model, and is not worth stopping for if the text network cannot be had.
+        with suppress(InputError, *[] if text else [MissingWeightsError]):
             for_model = reader.words(words)
     return Wording(for_detector, for_model, is_name=text is None)
 
@@ -65,4 +66,4 @@ class ConceptVectors:
 
     def query_parts(self, concept: int, text: str | None, model: Model) -> QueryParts:
         like, unlike = (self._vectors.get((concept, wanted), []) for wanted in (True, False))
-        return QueryParts([], [], text_model(model).words(text) if text else None, True, like, unlike)
+        return QueryParts([], [], query_words(text, model) if text else None, True, like, unlike)

@@ -28,7 +28,7 @@ from foveate.core.tasks import Progress, off_loop
 from foveate.imaging.example import Concept
 from foveate.imaging.unreadable import UnreadableImageError
 from foveate.labels.concepts import CheckedConcepts, ShownPicture
-from foveate.labels.explorers import Explorers
+from foveate.labels.explorers import ExplorerPolicy, Explorers
 from foveate.labels.learning import ConceptVectors, pictures_to_learn_from, wording
 from foveate.labels.options import LabelOptions
 from foveate.labels.precedence import Decided, overruled
@@ -62,9 +62,9 @@ class LabelRun:
         self._folder, self._stages, self._tokens, self._workers = folder, stages, tokens, threads or cores()
         self._options = options = checked_options(LabelOptions, given, "label")
         if capabilities(model := stages.last.model).dense is None:
-            raise InputError(f"the model {type(model).__name__} has no grid, so it cannot label. Use dinov2-siglip")
+            raise InputError(f"the model {type(model).__name__} has no grid, so it cannot label. Use dinov2-siglip2")
         self._coordinator, self._emission = (resolve(kind, options[kind]) for kind in ("coordinator", "emission"))
-        self._explorers = Explorers(options, model)
+        self._policy = ExplorerPolicy(options, model)
         for plugin in (self._coordinator, self._emission):
             require(plugin, model)
         self._given = CheckedConcepts(concepts, model)
@@ -105,11 +105,11 @@ class LabelRun:
     async def _label(self) -> list[str]:
         """Returns what the user should be told."""
         pictures, names = pictures_to_learn_from(self._given.pictures), self._given.names
-        self._viewer = Viewer(self._tokens, self._index, pictures, self._explorers.magnification)
+        self._viewer = Viewer(self._tokens, self._index, pictures, self._policy.magnification)
         vectors = ConceptVectors(len(self._snapshot.whitening(False).mean))
         trainer = await self._trainer(pictures, vectors)
         self._classifier = await off_loop(self._workers, trainer.train)
-        self._explorers.prepare(self._index.model, self._viewer, pictures)
+        self._explorers = await asyncio.to_thread(Explorers, self._policy, self._index.model, self._viewer, pictures)
         self._progress(0, len(self._stills))
         for concept, text in enumerate(self._given.texts):
             if len(self._inspector.members) < len(self._stills):

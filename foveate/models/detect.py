@@ -4,7 +4,7 @@ import numpy as np
 
 from foveate.core.arrays import Array, unit
 from foveate.core.blame import blamed_on, name_of
-from foveate.core.boxes import Box, Size, overlaps
+from foveate.core.boxes import Box, Size, overlaps, unsuppressed
 from foveate.core.capabilities import capabilities
 from foveate.core.errors import ModelError
 from foveate.core.model import DenseModel, Picture
@@ -68,9 +68,4 @@ def _placed(objects: Objects, size: Size) -> Objects:
 def _distinct(objects: Objects) -> Objects:
     order: Array = np.argsort(-objects.objectness, kind="stable")[: 10 * MOST_OBJECTS]
     apart = overlaps(objects.boxes[order], objects.boxes[order]) <= REPEAT
-    free, kept = np.ones(len(order), bool), list[int]()
-    for place in range(len(order)):
-        if free[place] and len(kept) < MOST_OBJECTS:
-            kept.append(place)
-            free &= apart[place]
-    return objects.rows(order[kept])
+    return objects.rows(order[unsuppressed(apart, range(len(order)), [0] * len(order))[:MOST_OBJECTS]])

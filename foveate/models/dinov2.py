@@ -9,6 +9,7 @@ from pydantic import Field
 
 from foveate.core.arrays import Array, unit
 from foveate.core.boxes import Box
+from foveate.core.calibration import Calibration
 from foveate.core.errors import ModelError
 from foveate.core.model import Picture
 from foveate.core.parameters import parameters
@@ -16,6 +17,7 @@ from foveate.core.runtime import Runtime
 from foveate.core.scanpath import Scanpath
 from foveate.core.space import Space
 from foveate.imaging.grids import coverage, figure_weights, grid_size
+from foveate.models.calibrations import shipped_calibration
 from foveate.models.runtime.dinov2_network import PATCH, Dinov2Network, dinov2_network
 from foveate.models.runtime.session import provider_for
 from foveate.models.saliency import saliency_map
@@ -53,8 +55,6 @@ class Dinov2:
     """An ONNX Runtime provider, such as cuda or coreml."""
 
     patch: ClassVar[int] = PATCH
-    min_score: ClassVar[float] = 0.45
-    evidence: ClassVar[float] = 0.38
     rounding: ClassVar[float] = 0.6
     version: ClassVar[int] = 1
     incidental: ClassVar[tuple[str, ...]] = ("weights", "device")
@@ -71,6 +71,10 @@ class Dinov2:
     @property
     def space(self) -> Space:
         return shipped_space((f"dinov2-{self.network}", 1, 1))
+
+    @property
+    def calibration(self) -> Calibration:
+        return shipped_calibration("dinov2")
 
     def scanpath(self, picture: Picture) -> Scanpath:
         pixels = picture.view(grid_size(picture.size, (self.size / PATCH) ** 2, PATCH))

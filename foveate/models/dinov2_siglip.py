@@ -1,4 +1,4 @@
-"""The default model: DINOv2 chooses where to look, and SigLIP says what is there, in the space of words."""
+"""DINOv2 chooses where to look, and SigLIP says what is there, in the space of words."""
 
 import math
 from dataclasses import fields
@@ -8,17 +8,17 @@ import numpy as np
 
 from foveate.core.arrays import Array
 from foveate.core.boxes import Box
+from foveate.core.calibration import Calibration, WordCalibration
 from foveate.core.errors import ModelError
 from foveate.core.model import Picture
 from foveate.core.parameters import parameters
 from foveate.core.scanpath import Scanpath
 from foveate.core.space import Space
-from foveate.core.word_calibration import WordCalibration
 from foveate.imaging.grids import coverage, coverages, resampled_shares
+from foveate.models.calibrations import shipped_calibration, shipped_word_calibration
 from foveate.models.dinov2 import WIDTHS, Dinov2, compact, lone_token
-from foveate.models.runtime.siglip_network import GRID, SIDE, SiglipNetwork, siglip_network
+from foveate.models.runtime.siglip_network import GRID, SIDE, ImageTower, siglip_network
 from foveate.models.spaces import shipped_space
-from foveate.models.words import SIGLIP_CALIBRATION
 
 WIDTH = 768
 PIECE = math.gcd(WIDTH, *WIDTHS.values())
@@ -40,9 +40,9 @@ WEIGHT_IN_A_FOA = 1.2
 class Dinov2Siglip(Dinov2):
     """The tokens of `dinov2`, each also described by SigLIP, so that they can be found in words."""
 
-    evidence: ClassVar[float] = 0.34
     rounding: ClassVar[float] = 0.55
-    word_calibration: ClassVar[WordCalibration] = SIGLIP_CALIBRATION
+    describer: ClassVar[str] = "siglip"
+    """The name of the second network, under which its space and its calibration ship."""
     version: ClassVar[int] = 1
 
     @property
@@ -51,9 +51,17 @@ class Dinov2Siglip(Dinov2):
 
     @property
     def space(self) -> Space:
-        space = shipped_space((f"dinov2-{self.network}", 1, 1), ("siglip", WEIGHT_IN_A_FOA, 1))
+        space = shipped_space((f"dinov2-{self.network}", 1, 1), (self.describer, WEIGHT_IN_A_FOA, 1))
         # SigLIP reads print and tells one item from its look-alikes, which is what whole images are searched for.
         return space._replace(shared=WIDTH, unshared_weight=0.25, strongest=GROUPED)
+
+    @property
+    def calibration(self) -> Calibration:
+        return shipped_calibration(self.describer)
+
+    @property
+    def word_calibration(self) -> WordCalibration:
+        return shipped_word_calibration(self.describer)
 
     def scanpath(self, picture: Picture) -> Scanpath:
         path = super().scanpath(picture)
@@ -65,11 +73,11 @@ class Dinov2Siglip(Dinov2):
         shares = resampled_shares(path.regions == np.arange(len(path))[:, None, None], GRID) ** 2
         shares[0] = 1
         heed = np.where(np.arange(len(path)), HEED, 1)
-        return compact(self._siglip().regions(picture.view((SIDE, SIDE)), shares, heed))
+        return compact(self._image_tower().regions(picture.view((SIDE, SIDE)), shares, heed))
 
     def describe_boxes(self, picture: Picture, boxes: Array) -> Array:
         shares = coverages(GRID, Box(0, 0, *picture.size), boxes) ** 2
-        return self._siglip().regions(picture.view((SIDE, SIDE)), shares, np.full(len(boxes), HEED))
+        return self._image_tower().regions(picture.view((SIDE, SIDE)), shares, np.full(len(boxes), HEED))
 
     def thing(self, picture: Picture, box: Box) -> Scanpath:
         described = self._region(picture, box, box.grown(THING_CONTEXT).clipped(picture.size))
@@ -83,7 +91,7 @@ class Dinov2Siglip(Dinov2):
 
     def _region(self, picture: Picture, box: Box, frame: Box) -> Array:
         shares = coverage(GRID, frame, box)[None] ** 2
-        return self._siglip().regions(picture.view((SIDE, SIDE), frame), shares, np.array([HEED]))
+        return self._image_tower().regions(picture.view((SIDE, SIDE), frame), shares, np.array([HEED]))
 
     def vectors(self, descriptors: Array) -> Array:
         vectors = descriptors.astype(np.float32)
@@ -97,7 +105,10 @@ class Dinov2Siglip(Dinov2):
 
     def words(self, text: str) -> Array:
         # SigLIP's part of a token's vector has the length 1/√2.
-        return np.concatenate([np.zeros(WIDTHS[self.network], np.float32), self._siglip().words(text) * 2**0.5])
+        return np.concatenate([np.zeros(WIDTHS[self.network], np.float32), self._embedded(text) * 2**0.5])
 
-    def _siglip(self) -> SiglipNetwork:
-        return siglip_network(self.network_runtime)
+    def _image_tower(self) -> ImageTower:
+        return siglip_network(self.network_runtime).image
+
+    def _embedded(self, text: str) -> Array:
+        return siglip_network(self.network_runtime).words(text)

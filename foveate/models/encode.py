@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from foveate.core.blame import blamed_on, name_of
 from foveate.core.boxes import Box
 from foveate.core.capabilities import capabilities
@@ -64,7 +66,7 @@ def encode_files(model: Model, jobs: Sequence[Job]) -> list[Outcome]:
                 photo, paths = Photo(file), {}
                 for place, member in enumerate(members):
                     picture = picture_of(photo, member)
-                    path = _described(model, picture, below[place]) if below else encode(model, picture)
+                    path = second_layer(model, picture, below[place]) if below else encode(model, picture)
                     paths[member.key] = replace(path, saliency=None)
                 encoded.append(paths)
             except UnreadableImageError as error:
@@ -72,11 +74,19 @@ def encode_files(model: Model, jobs: Sequence[Job]) -> list[Outcome]:
     return encoded
 
 
-def _described(model: Model, picture: Picture, below: Scanpath) -> Scanpath:
-    layered = capabilities(model).layered
+def second_layer(model: Model, picture: Picture, below: Scanpath) -> Scanpath:
+    """Its own values and fire times, with the rows in the order of `below`."""
+    layered, timed = capabilities(model).layered, capabilities(model).timed
     assert layered is not None
     with quiet_blas, blamed_on(model, "describe", ModelError):
-        return _checked(model, replace(below, descriptors=layered.describe(picture, below), regions=None))
+        own = _checked(model, replace(below, descriptors=layered.describe(picture, below), regions=None))
+    if timed is None:
+        return own
+    with quiet_blas, blamed_on(model, "fire_times", ModelError):
+        times = np.asarray(timed.fire_times(below.extended(own.descriptors)), float)
+    if times.shape != (len(own),) or not (np.isfinite(times) & (times >= 0)).all() or times[: own.has_gist].any():
+        raise ModelError(f"{name_of(model)}.fire_times must give each token a time from 0 up, and the gist 0")
+    return replace(own, fire_ms=times)
 
 
 def _checked(model: Model, path: object) -> Scanpath:

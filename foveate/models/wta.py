@@ -17,6 +17,8 @@ THRESHOLD = 0.001
 """The potential at which it fires."""
 MEAN_DRIVE = 0.25
 """A saliency map is scaled to this mean, so that fire times do not depend on its units."""
+LEAST_GAIN = 1e-5
+"""A patch that adds no more than this to the earlier winners is no winner."""
 
 
 def next_spike(drive: float, after_ms: float = 0.0) -> float:
@@ -75,7 +77,7 @@ def likeness_winners(likeness: Array, weights: Array, count: int) -> tuple[Array
     winners, won = [], []
     for _ in range(min(count, len(weights))):
         winner = int(gains.argmax())
-        if gains[winner] <= 1e-5:
+        if gains[winner] <= LEAST_GAIN:
             break
         winners.append(winner)
         won.append(gains[winner])

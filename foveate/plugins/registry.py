@@ -41,7 +41,7 @@ METHODS = {
     for kind, (required, *_) in PROTOCOLS.items()
 }
 DEFAULTS: dict[Kind, str] = {
-    "model": "dinov2-siglip",
+    "model": "dinov2-siglip2",
     "detector": "owlvit",
     "emission": "fire-time",
     "coordinator": "rank-order",

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from foveate.core.capabilities import capabilities
-from foveate.core.errors import InputError
+from foveate.core.errors import NotIndexedError
 from foveate.core.model import Model
 from foveate.store.ann.vector_index import VectorIndex
 from foveate.store.catalogue.catalogue import Catalogue
@@ -25,7 +25,9 @@ class Readiness(NamedTuple):
     def stage(self, words: bool, where: object) -> int:
         """The layer to search: 0 or -1. Words need the last, and search what has it so far."""
         if words and self.lacking and not self.done:
-            raise InputError(f"{where} is not indexed for words yet: call update(), or `foveate index`, and let it run")
+            raise NotIndexedError(
+                f"{where} is not indexed for words yet: call update(), or `foveate index`, and let it run"
+            )
         return -1 if words or self.lacking <= FEW_SHARE * self.done else 0
 
 
@@ -61,7 +63,7 @@ class Stages:
 
     def readiness(self, folder: Path) -> Readiness:
         if not self.first.layer.covers(folder):
-            raise InputError(f"{folder} has not been indexed with this model: call update(), or `foveate index`")
+            raise NotIndexedError(f"{folder} has not been indexed with this model: call update(), or `foveate index`")
         return Readiness(len(self.last.snapshot()), self.lacking())
 
     def for_search(self, folder: Path, words: bool) -> VectorIndex:

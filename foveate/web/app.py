@@ -14,12 +14,13 @@ from starlette.responses import FileResponse, JSONResponse, Response, StreamingR
 from starlette.routing import Route
 
 from foveate.collection.collection import Collection
+from foveate.core.boxes import Size
 from foveate.core.capabilities import capabilities
 from foveate.core.cores import cores
 from foveate.core.errors import FoveateError
 from foveate.formats.exports import FORMS
 from foveate.formats.pages import jpeg, readable
-from foveate.imaging.pictures import Photo, open_picture
+from foveate.imaging.pictures import Photo, fitted, open_picture
 from foveate.imaging.video.reader import Frame
 from foveate.labels.review import Labelling
 from foveate.web.access import OwnPageOnly
@@ -27,6 +28,7 @@ from foveate.web.bodies import Bodies
 from foveate.web.duplicates import duplicate_lines
 from foveate.web.gallery import Gallery
 from foveate.web.key import Key
+from foveate.web.preview import preview
 from foveate.web.review import Review
 from foveate.web.searches import PageQuery, PageSearches
 
@@ -56,12 +58,16 @@ def make_app(photos: Collection, work: Labelling, specs: dict[str, Any], key: Ke
 
     async def listing(request: Request) -> Response:
         await gallery.relist()
-        words, start = request.query_params.get("filter", ""), request.path_params["page"] * PAGE
-        return JSONResponse(await asyncio.to_thread(gallery.listed, words, start, PAGE))
+        typed, start = request.query_params.get("filter", ""), request.path_params["page"] * PAGE
+        return JSONResponse(await asyncio.to_thread(gallery.listed, typed, start, PAGE))
+
+    async def subfolders(request: Request) -> Response:
+        return JSONResponse(await asyncio.to_thread(gallery.subfolders, request.query_params.get("in", "")))
 
     async def describe(request: Request) -> Response:
         source = await asyncio.to_thread(gallery.source, request.path_params["id"])
-        size = (await asyncio.to_thread(open_picture, source)).size
+        async with decoding:
+            size = await asyncio.to_thread(lambda: _whole_size(open_picture(source)))
         file = source.video if isinstance(source, Frame) else source
         name = "Your picture" if isinstance(file, bytes) else gallery.name(Path(file))
         return JSONResponse({"name": name, "size": size, "video": isinstance(source, Frame)})
@@ -69,6 +75,10 @@ def make_app(photos: Collection, work: Labelling, specs: dict[str, Any], key: Ke
     async def video(request: Request) -> Response:
         if not isinstance(frame := await asyncio.to_thread(gallery.source, request.path_params["id"]), Frame):
             raise HTTPException(404)
+        if "start" in request.path_params:
+            span = request.path_params["start"], request.path_params["end"]
+            async with decoding:
+                return Response(await asyncio.to_thread(preview, Path(frame.video), *span), media_type="video/webm")
         # Browsers look at the content, whichever container is named.
         return FileResponse(frame.video, media_type="video/mp4")
 
@@ -88,7 +98,7 @@ def make_app(photos: Collection, work: Labelling, specs: dict[str, Any], key: Ke
 
     async def upload(request: Request) -> Response:
         async with bodies.read(request, MOST_UPLOAD_BYTES) as content, decoding:
-            await asyncio.to_thread(lambda: Photo(content, "that file").view((8, 8)))
+            await asyncio.to_thread(lambda: _whole_size(Photo(content, "that file")))
         return JSONResponse({"id": gallery.keep(content)})
 
     async def search(request: Request) -> Response:
@@ -128,6 +138,8 @@ def make_app(photos: Collection, work: Labelling, specs: dict[str, Any], key: Ke
         Route("/api/images/{id}", describe),
         Route("/api/images/{id}/{size}", picture),
         Route("/api/videos/{id}", video),
+        Route("/api/videos/{id}/{start:float}/{end:float}", video),
+        Route("/api/folders", subfolders),
         Route("/api/duplicates", duplicates, methods=["POST"]),
         Route("/api/uploads", upload, methods=["POST"]),
         Route("/api/search", search, methods=["POST"]),
@@ -140,6 +152,12 @@ def make_app(photos: Collection, work: Labelling, specs: dict[str, Any], key: Ke
     return Starlette(
         routes=routes, middleware=[Middleware(OwnPageOnly, key)], exception_handlers=refusals, lifespan=lifespan
     )
+
+
+def _whole_size(photo: Photo) -> Size:
+    """It is decoded too, so that a broken picture is refused when it is chosen, and not when it is searched with."""
+    photo.view(fitted(photo.size, LONG_SIDES["thumb"]))
+    return photo.size
 
 
 def _static(request: Request) -> Response:

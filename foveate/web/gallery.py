@@ -15,12 +15,14 @@ from cachetools import LRUCache
 from starlette.exceptions import HTTPException
 
 from foveate.collection.collection import Collection
+from foveate.collection.search.filters import checked_within
 from foveate.core.errors import FoveateError
 from foveate.core.logs import log
 from foveate.core.results import Skipped
 from foveate.formats.pages import readable
 from foveate.imaging.video.reader import Frame, is_video
 from foveate.models.runtime.download import under_way
+from foveate.store.catalogue.file_list import plain
 
 KEPT_UPLOAD_BYTES = 200 << 20
 SKIPPED_LISTED = 100
@@ -80,16 +82,20 @@ class Gallery:
         except HTTPException:
             return False
 
-    def listed(self, words: str, start: int, count: int) -> dict[str, Any]:
-        """A part of the files whose names hold all of these words, and how many there are."""
-        if not words.strip():
+    def listed(self, typed: str, start: int, count: int) -> dict[str, Any]:
+        """A part of the files that pass the page's filter, and how many there are."""
+        if (pattern := within_of(typed)) is None:
             return {"count": self._count, "images": list(map(self.described, self._files.part(start, count)))}
-        if (filtered := self._filtered)[:2] != (self.edition, words):
-            started = time.monotonic()
-            filtered = self._filtered = self.edition, words, self._files.named(words)
+        if (filtered := self._filtered)[:2] != (self.edition, pattern):
+            started, (names,) = time.monotonic(), checked_within(pattern, self.photos.folder)
+            filtered = self._filtered = self.edition, pattern, self._files.named(names.pattern)
             self._filtering_seconds = time.monotonic() - started
         paths = self._files.paths(filtered[2][start : start + count])
         return {"count": len(filtered[2]), "images": list(map(self.described, paths))}
+
+    def subfolders(self, above: str) -> list[dict[str, Any]]:
+        found = sorted(self._files.subfolders(above).items(), key=lambda each: plain(each[0]))
+        return [{"name": readable(name), "count": count, "branches": branches} for name, (count, branches) in found]
 
     def described(self, path: Path) -> dict[str, Any]:
         return {"id": self.id_of(path), "name": self.name(path), "video": is_video(path)}
@@ -107,15 +113,18 @@ class Gallery:
             self._uploads[image] = upload
         return image
 
+    @property
+    def is_indexing(self) -> bool:
+        return self._indexing is not None and not self._indexing.done()
+
     def state(self) -> dict[str, Any]:
         done, total = self._progress
         left = (time.monotonic() - self._started) / done * (total - done) if done else None
-        indexing = self._indexing is not None and not self._indexing.done()
         return {
             "folder": readable(self.photos.folder),
             "images": self._count,
             "edition": self.edition,
-            "indexing": {"done": done, "total": total, "secondsLeft": left} if indexing else None,
+            "indexing": {"done": done, "total": total, "secondsLeft": left} if self.is_indexing else None,
             "downloading": next(iter(list(under_way.values())), None),
             "improving": self._improving,
             "incomplete": self._incomplete,
@@ -125,7 +134,7 @@ class Gallery:
         }
 
     def start_indexing(self) -> None:
-        if self._indexing is None or self._indexing.done():
+        if not self.is_indexing:
             self._progress, self._error, self._improving = (0, 0), None, False
             self._indexing = asyncio.create_task(self._index())
 
@@ -167,6 +176,13 @@ class Gallery:
             self._started = time.monotonic()
             self._improving = self._progress[1] > 0 or self.photos.lacking() >= total
         self._progress = done, total
+
+
+def within_of(typed: str) -> str | None:
+    """The page's one filter, for the grid and the search alike: a subfolder, a pattern, or else parts of a name."""
+    if not (typed := typed.strip().replace("\\", "/")) or typed.endswith("/") or "*" in typed or "?" in typed:
+        return typed or None
+    return f"./**{'**'.join(typed.split())}**"
 
 
 def _id(path: Path) -> str:

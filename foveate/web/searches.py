@@ -11,15 +11,15 @@ from typing import Annotated, Any
 from cachetools import LRUCache
 from pydantic import BaseModel, ConfigDict, Field
 
-from foveate.collection.search.inspector import usual_depth
-from foveate.core.errors import FoveateError, InputError, unknown
+from foveate.collection.search.inspector import usual_looks
+from foveate.core.errors import FoveateError, InputError, NotIndexedError, unknown
 from foveate.core.results import CUT_SHORT, PROVISIONAL, SearchResult
 from foveate.imaging.example import MOST_EXAMPLES, Example
 from foveate.imaging.video.reader import Frame
 from foveate.plugins.registry import Kind, explorer_and_recogniser, installed, require, resolve
 from foveate.web.bodies import json_lines
 from foveate.web.explanation import explanation
-from foveate.web.gallery import Gallery
+from foveate.web.gallery import Gallery, within_of
 
 POLICIES: tuple[Kind, ...] = ("coordinator", "emission", "explorer")
 AT_ONCE = 4
@@ -37,13 +37,14 @@ class PageQuery(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     text: str | None = None
+    without: list[str] = []
     like: Annotated[list[Pick], Field(max_length=MOST_EXAMPLES)] = []
     unlike: Annotated[list[Pick], Field(max_length=MOST_EXAMPLES)] = []
     pictured: bool = True
     """Whether the first of `like` is the query's own picture, and not a mark."""
     top: Annotated[int, Field(ge=1, le=MOST_SHOWN)] | None = 24
     min_score: float | None = None
-    within: str | None = None
+    within: str = ""
     after: str | None = None
     before: str | None = None
     refine: bool = True
@@ -63,16 +64,25 @@ class PageSearches:
 
     def stream(self, ask: PageQuery) -> AsyncIterator[str]:
         """A JSON line for each result. The search ends when the client goes."""
-        ask, gone = self._without_gone_marks(ask)
+        ask, gone = self._without_gone(ask)
         (like, options), id_of = self._arguments(ask), cache(self._gallery.id_of)
 
         async def lines() -> AsyncGenerator[object, None]:
             if gone:
                 yield {"gone": gone}
+                return
             await self._gallery.relist()  # Another process may have updated the index.
-            async with self._turns, aclosing(self._gallery.photos.stream(like, **options)) as results:
-                async for result in results:
-                    yield await asyncio.to_thread(self._described, result, id_of)
+            if options["within"] and not (await asyncio.to_thread(self._gallery.listed, ask.within, 0, 0))["count"]:
+                raise InputError(f"no file passes the filter “{ask.within}”")
+            try:
+                async with self._turns, aclosing(self._gallery.photos.stream(like, **options)) as results:
+                    async for result in results:
+                        yield await asyncio.to_thread(self._described, result, id_of)
+            except NotIndexedError:
+                if not self._gallery.is_indexing:
+                    raise InputError("the photos are not indexed for this search yet. Press Rescan") from None
+                yield {"waiting": True}
+                return
             self.finished[key := uuid.uuid4().hex] = result
             yield {"finished": key}
 
@@ -80,7 +90,7 @@ class PageSearches:
 
     def explain(self, ask: PageQuery, image: str) -> AsyncIterator[str]:
         """Streamed, so that it ends when the client goes. Searches repeat exactly, so a second one's trace serves."""
-        ask, source, path = self._without_gone_marks(ask)[0], self._gallery.source(image), self._gallery.file(image)
+        ask, source, path = self._without_gone(ask)[0], self._gallery.source(image), self._gallery.file(image)
         unmarked = ask.model_copy(
             update={"like": ask.like[: ask.pictured], "unlike": [], "refine": False, "top": MOST_SHOWN}
         )
@@ -106,9 +116,9 @@ class PageSearches:
                 result = self._explained[key] = await self._gallery.photos.asearch(like, trace=trace, **options)
         return result
 
-    def _without_gone_marks(self, ask: PageQuery) -> tuple[PageQuery, list[str]]:
-        """A marked photo that was deleted or edited takes its mark with it."""
-        gone = [pick.id for pick in (*ask.like[ask.pictured :], *ask.unlike) if not self._gallery.has(pick.id)]
+    def _without_gone(self, ask: PageQuery) -> tuple[PageQuery, list[str]]:
+        """A picture that was deleted or edited is no longer a part of the query."""
+        gone = [pick.id for pick in (*ask.like, *ask.unlike) if not self._gallery.has(pick.id)]
         kept = {side: [pick for pick in getattr(ask, side) if pick.id not in gone] for side in ("like", "unlike")}
         return ask.model_copy(update=kept), gone
 
@@ -136,16 +146,17 @@ class PageSearches:
             options[kind] = self._specs[kind] if name == self.choices[kind][0] else name
         like, unlike = ([Example(self._gallery.source(p.id), p.box) for p in picks] for picks in (ask.like, ask.unlike))
         options["recogniser"] = self._specs.get("recogniser")
-        refine = (
-            usual_depth(self._gallery.photos.model, options["explorer"], options["recogniser"]) if ask.refine else 0
-        )
+        if ask.refine:
+            options |= usual_looks(self._gallery.photos.model, bool(like), options["explorer"], options["recogniser"])
         return like, options | {
             "unlike": unlike,
             "top": ask.top,
             "text": ask.text,
             "min_score": ask.min_score,
-            "refine": refine,
-            **{name: getattr(ask, name) or None for name in ("within", "after", "before")},
+            "without": ask.without,
+            "within": within_of(ask.within),
+            "after": ask.after or None,
+            "before": ask.before or None,
         }
 
     def _described(self, result: SearchResult, id_of: Callable[..., str]) -> dict[str, Any]:
@@ -157,6 +168,7 @@ class PageSearches:
             "count": len(result.hits),
             "stats": asdict(result.stats),
             "cutOff": result.cut_off,
+            "notes": result.notes,
             "provisional": PROVISIONAL if result.provisional else None,
             "cutShort": CUT_SHORT if result.truncated else None,
             "skippedCount": len(result.skipped),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foveate.core.arrays import Array
-from foveate.core.boxes import overlaps
+from foveate.core.boxes import overlaps, unsuppressed
 
 LEAST_SCORE = 0.04
 """An object that scores less for a concept is no candidate for it."""
@@ -34,11 +34,7 @@ def instances(boxes: Array, scores: Array) -> Instances:
     boxes, scores = boxes[likely].astype(np.float32), scores[likely]
     fits, (rows, concepts) = overlaps(boxes, boxes), np.nonzero(scores > LEAST_SCORE)
     order = np.argsort(-scores[rows, concepts], kind="stable")
-    apart, free, kept = fits <= SAME_INSTANCE, np.ones(scores.T.shape, bool), []
-    for place, row, concept in zip(order.tolist(), rows[order].tolist(), concepts[order].tolist(), strict=True):
-        if free[concept, row]:
-            kept.append(place)
-            free[concept] &= apart[row]
+    kept = order[unsuppressed(fits <= SAME_INSTANCE, rows[order].tolist(), concepts[order].tolist())]
     rows, concepts = rows[kept], concepts[kept]
     voters = (fits[rows] > VOTING) * scores.T[concepts].clip(0)
     averaged = voters**2 @ boxes / (voters**2).sum(axis=1, keepdims=True)

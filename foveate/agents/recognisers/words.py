@@ -10,6 +10,7 @@ from foveate.agents.explore.fovea import FOVEA_CONTEXT, Fovea
 from foveate.agents.explore.view import View
 from foveate.core.arrays import Array, unit
 from foveate.core.boxes import Box
+from foveate.core.calibration import MATCH
 from foveate.core.detections import Detection
 from foveate.core.errors import PolicyError
 from foveate.core.model import Model, Picture
@@ -19,7 +20,7 @@ from foveate.imaging.members import tiles_of
 from foveate.imaging.pictures import Crop
 from foveate.imaging.regions import regions_of
 from foveate.models.encode import encode
-from foveate.models.words import text_model, word_calibration
+from foveate.models.words import query_words, word_calibration
 
 LEVEL = 0.5
 """The default of `Words.level`, which hints use too."""
@@ -35,7 +36,7 @@ class Words:
     """The glimpse takes in this many times the aim."""
     level: Annotated[float, Field(gt=0, lt=1)] = LEVEL
     """A token belongs to the thing if its likeness is this far from the glimpse's lowest to its highest."""
-    accept: Share = 0.3
+    accept: Share = MATCH
     """A find with this score is accepted."""
 
     needs: ClassVar[tuple[str, ...]] = ("words",)
@@ -46,8 +47,7 @@ class Words:
         if view.target.text is None:
             raise PolicyError("the recogniser `words` needs words to look for. Give `text`")
         frame = fovea.centre(self.context)
-        evidence, boxes = _read(view.model, view.target.text, fovea.part(frame), self.level)
-        score = float(np.clip(evidence / 2, 0, 1))
+        score, boxes = _read(view.model, view.target.text, fovea.part(frame), self.level)
         return [Detection(box.moved(frame.x, frame.y), score, score >= self.accept) for box in boxes[:1]]
 
 
@@ -59,14 +59,15 @@ def word_hints(model: Model, text: str, scene: Picture) -> list[Box]:
 
 
 def _read(model: Model, text: str, picture: Picture, level: float) -> tuple[float, list[Box]]:
+    """The probability that the picture shows what the words say, and where it does."""
     path = encode(model, picture)
-    cosines = (vectors := model.vectors(path.descriptors)) @ text_model(model).words(text)
-    gist, foas = np.split(cosines, [int(path.has_gist)])
-    evidence = word_calibration(model).evidence(foas.max(initial=0), gist.sum())
+    cosines = query_words(text, model).cosines(vectors := model.vectors(path.descriptors))
+    foas = cosines[int(path.has_gist) :]
+    probability = float(word_calibration(model).alone.probability(cosines.max(initial=-1)))
     if path.regions is None or not len(foas) or not np.ptp(foas):
-        return evidence, [path.box(int(cosines.argmax()))] if len(path) else []
+        return probability, [path.box(int(cosines.argmax()))] if len(path) else []
     shares = _belonging(path, vectors, cosines)[path.regions]
-    return evidence, [region.box for region in regions_of(shares >= level, shares**8, Box(0, 0, *picture.size))]
+    return probability, [region.box for region in regions_of(shares >= level, shares**8, Box(0, 0, *picture.size))]
 
 
 def _belonging(path: Scanpath, vectors: Array, cosines: Array) -> Array:

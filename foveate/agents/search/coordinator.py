@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -79,7 +79,7 @@ class CoordinatorAgent:
         self._exhausted: set[int] = set()
         """Agents whose last token, and whose decision, the trace has already."""
         self._delayed: dict[int, int] = {}
-        self._emitted = self._compared = 0
+        self._emitted = self._compared = self._looks_in_turn = 0
         self.recorder.query(query)
 
     @property
@@ -147,6 +147,38 @@ class CoordinatorAgent:
                     yield
         finally:
             await self.clock.stop()
+
+    async def look_in_turn(
+        self, inspector: Inspector, agents: Sequence[ImageAgent], budget: int, scoring: bool
+    ) -> AsyncGenerator[None, None]:
+        """Looks that no policy steers: each agent is delayed by those before it. Yield as looks arrive.
+
+        If `scoring`, a look's likeness becomes its agent's score. Those who ask once the budget is spent get no look.
+        """
+        search = self._round.search
+        scheduler = LookScheduler(
+            inspector, replace(self._limits, looks=budget), self.clock, self._query, self.recorder
+        )
+        scheduler.begin_round(search)
+        for place, agent in enumerate(agents):
+            scheduler.invite(agent)
+            agent.delay(place * TICK_MS)
+
+        async def fixed_budget() -> int:
+            return budget
+
+        try:
+            async with aclosing(scheduler.run(fixed_budget, self._last_tick)) as ticks:
+                async for looks in ticks:
+                    if scoring:
+                        search.scores[looks.agents] = looks.likeness
+                    # They may still ask for the looks that the policy steers.
+                    search.looked[looks.agents] = 0
+                    yield
+        finally:
+            await self.clock.stop()
+        self._looks_in_turn += scheduler.spent
+        self.out_of_time |= scheduler.cut_short
 
     def wake(self, numbers: Sequence[int]) -> None:
         state = self._round
@@ -235,7 +267,7 @@ class CoordinatorAgent:
 
     def stats(self) -> Stats:
         delayed, compared = sum(self._delayed.values()), self._round.search.compared
-        looks = self.look_scheduler.spent if self.look_scheduler else 0
+        looks = self._looks_in_turn + (self.look_scheduler.spent if self.look_scheduler else 0)
         return Stats(len(self._ever_woken), self._emitted, delayed, compared, self.clock.now_ms, looks=looks)
 
     async def _deliver(self, tokens: Tokens) -> None:

@@ -10,11 +10,13 @@ from foveate.agents.search.emission import Emission, emission_times
 from foveate.agents.search.image_agent import ImageAgent
 from foveate.agents.search.tokens import Tokens, emitted_columns
 from foveate.core.arrays import Array, unit
+from foveate.core.blame import blamed_on
 from foveate.core.capabilities import capabilities
-from foveate.core.errors import PolicyError, unknown
+from foveate.core.errors import ModelError, PolicyError, unknown
 from foveate.core.model import Model
 from foveate.core.scanpath import Scanpath
 from foveate.core.space import Whitening
+from foveate.core.vocabulary import QueryWords
 from foveate.models.words import word_calibration
 from foveate.store.ann.snapshot import Searchable
 
@@ -26,22 +28,19 @@ UNRELATED = 0.15
 """Any two tokens have about this cosine, so in query expansion such a token does not pull."""
 CLOSE_BASE = 0.1
 """About how far a closer look's cosine lies below the score of an image that truly shows the thing."""
-AGREEING_IMAGES = 8
-"""How many of the best images are compared with each other, to see whether faint words mean one thing."""
-ONE_SCENE = 0.6
-"""Gists that are this alike show one scene, so their agreement proves nothing."""
-CHANCE_AGREEMENT = 0.09
-"""The best FOAs for any words are alike by about this much."""
+KEPT_OUT = 0.25
+"""A picture is kept out from this probability of showing what is not wanted. To lose a hit is the lesser harm."""
 
 
 class QueryParts(NamedTuple):
     like: Sequence[Scanpath]
     unlike: Sequence[Scanpath]
-    words: Array | None
+    words: QueryWords | None
     boxed: bool
     things: Sequence[Array] = ()
     other_things: Sequence[Array] = ()
     """Boxed examples and counter-examples that are vectors of the model already."""
+    without: Sequence[QueryWords] = ()
 
 
 class Query:
@@ -51,7 +50,7 @@ class Query:
     """
 
     def __init__(self, asked: QueryParts, snapshot: Searchable, model: Model, emission: Emission, seed: int) -> None:
-        self._snapshot, self._model, self.words = snapshot, model, asked.words
+        self._snapshot, self._model, self.words, self._without = snapshot, model, asked.words, asked.without
         self._settings, self._calibration = capabilities(model).settings, word_calibration(model)
         like = [path for path in asked.like if len(path)] or asked.like[:1]
         unlike = [path for path in asked.unlike if len(path)]
@@ -60,16 +59,19 @@ class Query:
         others = [self.whitening.apply(vector[None]) for vector in asked.other_things]
         self.liked = len(like) + len(things)
         self.examples = self.liked + len(unlike) + len(others) + self.in_words
-        path = _joined(like) if like else _lone_token(asked.things[0] if things else asked.words)
+        self.words_alone = self.in_words and not self.liked
+        path = _joined(like) if like else _lone_token([*asked.things, asked.words and asked.words.vector][0])
         whitened = [*map(self._whitened, like), *things] or [np.zeros_like(path.descriptors)]
         target = unit(np.mean([each[:1] for each in whitened], axis=0))
+        if like and self.boxed:
+            target = self._named(target, unit(np.mean([model.vectors(each.descriptors[:1])[0] for each in like], 0)))
         vectors = np.vstack([target, *(self._reweighted(each[1:]) for each in whitened)])
         columns = emitted_columns(
             np.array([QUERY_AGENT]), [path], emission_times(emission, [path], [seed]), vectors=vectors
         )
         self.tokens = Tokens(columns, np.arange(len(columns["agents"])))
-        self._shown, self._of_gist = target, path.has_gist
-        """The target before it is expanded, and its kind."""
+        self._of_gist = path.has_gist
+        """The target's kind."""
         self.against = np.array([each[0] for each in (*map(self._whitened, unlike), *others)]).reshape(
             -1, vectors.shape[1]
         )
@@ -101,7 +103,7 @@ class Query:
         if self.words is None:
             return vectors
         line = self._calibration.foa
-        words = self.whitening.unfolded(self.words) * self._snapshot.usual_length
+        words = self.whitening.unfolded(self.words.vector) * self._snapshot.usual_length
         probes: Array = (line.embedding * vectors + line.words * words).astype(np.float32)
         return probes
 
@@ -115,10 +117,9 @@ class Query:
         raw, target = self._model.vectors(tokens.descriptors), self.tokens.rows.argmin()
         cosines, against = np.hsplit(_products(raw, tokens, *self._sides), [len(self.tokens)])
         if self.words is not None:
-            cosines[:, target] = self._calibration.foa(cosines[:, target], raw @ self.words)
-        if marked and against.size:
-            # Only a token that is more like a counter-example than like the target loses anything.
-            cosines[:, target] -= (against.max(axis=1) - cosines[:, target]).clip(0)
+            cosines[:, target] = self._calibration.foa(cosines[:, target], self.words.cosines(raw))
+        if marked:
+            cosines[:, target] = _less_counter_examples(cosines[:, target], against)
         likeness: Array = cosines.clip(0, 1) * self._of_one_kind(tokens)
         return likeness
 
@@ -134,10 +135,9 @@ class Query:
         likeness = (
             by_embedding + CLOSE_BASE
             if self.words is None
-            else float(self._calibration.closer_look(by_embedding, raw @ self.words))
+            else float(self._calibration.foa(by_embedding + CLOSE_BASE, self.words.cosines(raw)))
         )
-        likeness -= max(max(against) + CLOSE_BASE - likeness, 0) if against else 0
-        return float(np.clip(likeness, 0, 1))
+        return float(_less_counter_examples(np.array(likeness), np.add(against, CLOSE_BASE)).clip(0, 1))
 
     def placing(self, tokens: Tokens) -> Array:
         """How much each token is the thing itself, for drawing its box.
@@ -152,12 +152,6 @@ class Query:
         cosines = self.target_cosines(tokens, marked=not self.in_words)
         placed: Array = by_embedding ** (1 if self.in_words else 0.5) * cosines**0.5
         return placed
-
-    def lost(self, tokens: Tokens) -> float:
-        """What the counter-examples take from the best of one image's tokens."""
-        if not self.against.size:
-            return 0
-        return float(self.target_cosines(tokens, False).max(initial=0) - self.target_cosines(tokens).max(initial=0))
 
     @property
     def can_look_closer(self) -> bool:
@@ -174,7 +168,7 @@ class Query:
         if self.liked:
             parts.append(_products(raw, gists, *self._folded(self._in_a_gist()[None], [True]))[:, 0])
         if self.words is not None:
-            parts.append(self._calibration.gist(0, raw @ self.words))
+            parts.append(self._calibration.gist(0, self.words.cosines(raw)))
         suggested: Array = np.mean(parts, axis=0).clip(0, 1)
         return suggested
 
@@ -182,34 +176,18 @@ class Query:
         """What to scan the gists with, for activations that are like `context`."""
         parts = [self._in_a_gist()] if self.liked else []
         if self.words is not None:
-            words = self._snapshot.whitening(True).unfolded(self.words)
+            words = self._snapshot.whitening(True).unfolded(self.words.vector)
             parts.append(self._calibration.gist.words * words * self._snapshot.usual_length)
         probe: Array = np.mean(parts, axis=0).astype(np.float32)
         return probe
 
-    def evidence(self, tokens: Tokens) -> float:
-        """How well one image's tokens bear out what the user gave, unexpanded. From 1 up, they do."""
-        raw, gists, parts = self._model.vectors(tokens.descriptors), tokens.is_gist, []
-        if self.liked:
-            shown = _products(raw, tokens, *self._folded(self._shown, [self._of_gist]))[gists == self._of_gist]
-            parts.append(shown.max(initial=0) / (self._settings.evidence or 1))
-        if self.words is not None:
-            by_words = raw @ self.words
-            parts.append(self._calibration.evidence(by_words[~gists].max(initial=0), by_words[gists].sum()))
-        return float(np.mean(parts))
-
-    def agreement(self, images: Sequence[Tokens]) -> float:
-        """What words alone gain in evidence because the FOAs that fit them best look alike, in different scenes."""
-        if self.words is None or self.liked or not (images := [own for own in images if 0 < len(own.foas) < len(own)]):
-            return 0
-        by_words = [self._model.vectors(own.foas.descriptors) @ self.words for own in images]
-        best = np.argsort([-each.max() for each in by_words], kind="stable")[:AGREEING_IMAGES]
-        things = self.vectors(Tokens.joined([images[row].foas[by_words[row].argmax()] for row in best]))
-        scenes = self.vectors(Tokens.joined([images[row][images[row].is_gist] for row in best]))
-        apart = scenes @ scenes.T < ONE_SCENE
-        # Pairs that are lacking count as no agreement, so that a few cannot decide.
-        pairs = max(apart.sum(), 2 * AGREEING_IMAGES)
-        return self._calibration.agreement(((things @ things.T)[apart] - CHANCE_AGREEMENT).sum() / pairs)
+    def keeps_out(self, tokens: Tokens) -> bool:
+        """Whether one image's tokens show any of the things that the user does not want."""
+        if not self._without:
+            return False
+        raw = self._model.vectors((tokens.foas or tokens).descriptors)
+        best = max(words.cosines(raw).max(initial=-1) for words in self._without)
+        return bool(self._calibration.alone.probability(best) >= KEPT_OUT)
 
     def term(self, name: str, tokens: Tokens) -> Array:
         """As `cosines`, by one of the model's own measures."""
@@ -218,23 +196,30 @@ class Query:
         likeness: Array = terms[name](tokens.descriptors, self.tokens.descriptors) * self._of_one_kind(tokens)
         return likeness
 
-    def likeness(self, vectors: Array) -> Array:
-        """The cosine between a boxed query and each of the (..., v) vectors of the model's grid."""
-        sought = unit(self.target.column("vectors")[0, : vectors.shape[-1]])
-        likeness: Array = self.whitening.apply(vectors) @ sought
-        return likeness
+    def likeness(self, vectors: Array, marked: bool = False) -> Array:
+        """The cosine between a boxed query and each of some (..., v) vectors of the model's grid or objects."""
+        sides = np.vstack([self.target.column("vectors"), self.against[: None if marked else 0]])
+        cosines = self.whitening.apply(vectors) @ unit(sides[:, : vectors.shape[-1]]).T
+        return _less_counter_examples(cosines[..., 0], cosines[..., 1:])
 
     def pull_towards(self, foas: Tokens) -> None:
         """Each pulls by how like the query it is, so a query that matches nothing stays where it is."""
         raw, cosines = self._model.vectors(foas.descriptors), self.target_cosines(foas, marked=False)
         whitened = self.whitening.apply(raw)
-        if self.words is not None and not self.liked:
-            trust = np.interp((raw @ self.words).max(), (self._calibration.faint, self._calibration.clear), (0, 1))
-            pulled = trust * unit(np.exp((cosines - cosines.max()) / self._calibration.fall_off) @ whitened)
+        if self.words and self.words_alone:
+            pulled = self._calibration.pull(self.words.cosines(raw), whitened)
         else:
             pulled = unit(self.target.column("vectors")[0] + (cosines - UNRELATED).clip(0) / (1 - UNRELATED) @ whitened)
         self.target.overwrite("vectors", pulled)
         self._sides = None
+
+    def _named(self, target: Array, thing: Array) -> Array:
+        """Other things of its kind may look little like a boxed thing, but would be called the same."""
+        if (namer := capabilities(self._model).namer) is None:
+            return target
+        with blamed_on(namer, "named", ModelError):
+            name = namer.named(thing)
+        return unit(target + np.linalg.norm(name) * unit(self.whitening.unfolded(name)))
 
     def _reweighted(self, foas: Array) -> Array:
         """Scaled so that each still scores 1 against itself."""
@@ -270,6 +255,12 @@ class Query:
     def _of_one_kind(self, tokens: Tokens) -> Array:
         alike: Array = tokens.is_gist[:, None] == self.tokens.is_gist
         return alike
+
+
+def _less_counter_examples(likeness: Array, against: Array) -> Array:
+    """Only what is more like a counter-example than like the target loses anything."""
+    lessened: Array = likeness - (against.max(axis=-1, initial=-np.inf) - likeness).clip(0)
+    return lessened
 
 
 def _products(raw: Array, tokens: Tokens, sides: Array, offsets: Array) -> Array:

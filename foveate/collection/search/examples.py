@@ -8,18 +8,21 @@ from typing import NamedTuple
 from cachetools import LRUCache, cached
 
 from foveate.agents.search.query import QueryParts
-from foveate.core.blame import blamed_on
 from foveate.core.boxes import Box, BoxLike, checked_box
-from foveate.core.errors import InputError, ModelError
-from foveate.core.model import Model
+from foveate.core.capabilities import capabilities
+from foveate.core.errors import InputError
+from foveate.core.model import Model, Picture
+from foveate.core.results import Reading
 from foveate.core.scanpath import Scanpath
 from foveate.imaging.example import MOST_EXAMPLES, Example, QueryLike, listed
 from foveate.imaging.members import member_showing, picture_of, whole_key
 from foveate.imaging.pictures import Crop, Photo, open_picture
 from foveate.imaging.video.reader import Frame
-from foveate.models.encode import encode, encode_box
-from foveate.models.words import text_model
+from foveate.models.encode import encode, encode_box, second_layer
+from foveate.models.words import query_words
 from foveate.store.catalogue.layer import Layer
+
+ANYTHING = "a photo"
 
 
 class OpenedExample(NamedTuple):
@@ -35,18 +38,21 @@ class Examples:
     """The words, or else the first example, are the query, and the other examples are marks."""
 
     def __init__(
-        self, query: QueryLike, box: BoxLike | None, unlike: QueryLike, text: str | None, model: Model
+        self, query: QueryLike, box: BoxLike | None, unlike: QueryLike, reading: Reading, model: Model
     ) -> None:
         wanted, unwanted = listed(query, box), listed(unlike)
-        self.text = text
+        self.reading = reading
+        self.everything = bool(reading.without) and not (wanted or reading.text)
+        """Whether there are only words to keep out, so that all else matches."""
+        self.text = text = ANYTHING if self.everything else reading.text
         if not (wanted or text) or len(wanted) + len(unwanted) > MOST_EXAMPLES:
             count = len(wanted + unwanted) if wanted or text else 0
             raise InputError(f"a search takes from 1 to {MOST_EXAMPLES} examples, or words, not {count}")
         self.like, self.unlike = [_opened(each) for each in wanted], [_opened(each) for each in unwanted]
         self.boxed = bool(text) or any(shown.box for shown in self.like)
         liked = [shown.photo.digest for shown in self.like]
-        with blamed_on(model, "words", ModelError):
-            self._words = text_model(model).words(text) if text else None
+        self.words = query_words(text, model) if text else None
+        self._without = [query_words(each, model) for each in reading.without]
         self.own = set(liked) - {None}
         self.rejected = {shown.photo.digest for shown in self.unlike} - {*liked, None}
         """The digests of files that hold a counter-example and no example."""
@@ -67,11 +73,13 @@ class Examples:
             if self.boxed:
                 path = _thing(photo, shown.region, layer, model)
             else:
-                path = layer.as_stored(encode(model, Crop(photo, box))) if box else scanpath_of(photo, layer, model)
+                path = _as_stored(Crop(photo, box), layer, model) if box else scanpath_of(photo, layer, model)
             photo.release()  # There may be hundreds of examples, each a large photo.
             return path
 
-        return QueryParts(list(map(of, self.like)), list(map(of, self.unlike)), self._words, self.boxed)
+        return QueryParts(
+            list(map(of, self.like)), list(map(of, self.unlike)), self.words, self.boxed, without=self._without
+        )
 
 
 @cached(
@@ -90,7 +98,15 @@ def scanpath_of(photo: Photo, layer: Layer, model: Model) -> Scanpath:
     """A photo that the index lacks is encoded as the index would give it back, but keeps its saliency map."""
     if layer.has(key := whole_key(photo)):
         return layer.scanpaths([key])[0]
-    path = encode(model, photo)
+    return _as_stored(photo, layer, model)
+
+
+def _as_stored(picture: Picture, layer: Layer, model: Model) -> Scanpath:
+    """Layer by layer, as an update does it, so that a query is the same in or out of a collection."""
+    if layer.below:
+        below = _as_stored(picture, layer.below, capabilities(model).stages[0])
+        return layer.as_stored(second_layer(model, picture, below), below)
+    path = encode(model, picture)
     return replace(layer.as_stored(path), saliency=path.saliency)
 
 

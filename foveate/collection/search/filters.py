@@ -11,7 +11,7 @@ from typing import TypeAlias
 from foveate.core.errors import InputError
 from foveate.core.places import full_path
 from foveate.store.ann.filters import Names
-from foveate.store.catalogue.file_list import plain
+from foveate.store.catalogue.file_list import caseless, plain
 
 Within: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
 When: TypeAlias = str | int | date | None
@@ -36,7 +36,7 @@ def checked_date(given: When, name: str) -> datetime | None:
 def checked_within(given: Within, folder: Path) -> tuple[Names, ...]:
     """A pattern without a slash matches at any depth, and a plain name only at the top."""
     patterns = checked_patterns(given, folder, "within")
-    return tuple(_names(each, "/" not in each and bool(re.search(r"[*?]", each))) for each in patterns)
+    return tuple(_names(plain(each), "/" not in each and bool(re.search(r"[*?]", each))) for each in patterns)
 
 
 def checked_patterns(given: Within, folder: Path, option: str) -> list[str]:
@@ -63,9 +63,9 @@ def checked_exclude(given: Within, folder: Path) -> list[str]:
 
 def exclusion(patterns: Sequence[str]) -> Callable[[bytes], bool] | None:
     """Whether a relative path is left out. As in a .gitignore, a name without a slash matches at any depth."""
-    either = "|".join(_names(each, "/" not in each.rstrip("/")).pattern.pattern for each in patterns)
+    either = "|".join(_names(caseless(each), "/" not in each.rstrip("/")).pattern.pattern for each in patterns)
     matches = re.compile(either).match
-    return (lambda path: bool(matches("\n" + plain(os.fsdecode(path))))) if patterns else None
+    return (lambda path: bool(matches("\n" + caseless(os.fsdecode(path))))) if patterns else None
 
 
 def _relative(written: str, folder: Path) -> str:
@@ -80,7 +80,7 @@ def _relative(written: str, folder: Path) -> str:
 
 def _names(written: str, at_any_depth: bool) -> Names:
     """It matches a file, or a folder above it."""
-    parts = re.split(r"(\*\*/|\*+|\?)", plain(written).removeprefix("./").strip("/"))
+    parts = re.split(r"(\*\*/|\*+|\?)", written.removeprefix("./").strip("/"))
     if parts in ([""], ["."]):
         return Names("", re.compile("\n"))
     anywhere = WILDCARDS["**/"] if at_any_depth else ""

@@ -1,6 +1,5 @@
 """From the coordinator's standings to the user's hits. These functions read nothing and keep nothing."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from foveate.collection.search.examples import Examples
 from foveate.collection.search.moments import moments_of
 from foveate.collection.search.origins import Origin
 from foveate.core.boxes import Box
+from foveate.core.calibration import Curve
 from foveate.core.detections import Detection
 from foveate.core.places import full_path
 from foveate.core.results import Hit
@@ -84,26 +84,15 @@ def after_look(candidate: Candidate, score: float, detections: Mapping[Path, lis
     return candidate._replace(hits=hits)
 
 
-def cut_off_after_looks(cut_off: float, before: Sequence[Candidate], after: Sequence[Candidate]) -> float:
-    """Looks only raise scores, so the cut-off rises to keep the number of matches. Only a verified hit adds one."""
-    earlier = {candidate.agent: candidate.score for candidate in before}
-    others = [(each.agent, hit.score) for each in after if not each.own for hit in each.hits if not hit.verified]
-    matches = sum(earlier[agent] >= cut_off for agent, _ in others)
-    if matches == len(others):
-        return cut_off
-    # Tied hits, such as identical files, stay together.
-    last_match = others[matches - 1][1] if matches else math.inf
-    return max(cut_off, min(others[matches][1] + 1e-4, last_match))
-
-
-def hits_of(candidates: Sequence[Candidate], cut_off: float, examples: Examples) -> list[Hit]:
-    """The examples that the user has marked are never weak, and keep the boxes that they were given."""
+def hits_of(candidates: Sequence[Candidate], cut_off: float, curve: Curve | None, examples: Examples) -> list[Hit]:
+    """The examples' own files are never weak, and marked ones keep the boxes that they were given."""
     hits = []
     for candidate in candidates:
         given = None if candidate.origin.frames else examples.marked.get(candidate.origin.digest)
         for hit in candidate.hits:
-            if hit.score < cut_off and not hit.example:
-                hit = replace(hit, weak=True)
+            sure = candidate.own or hit.example or hit.verified
+            probability = curve and (1.0 if sure else round(float(curve.probability(hit.score)), 4))
+            hit = replace(hit, weak=hit.score < cut_off and not sure, probability=probability)
             hits.append(_with_boxes(hit, given) if given else hit)
     return hits
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import aclosing
+from functools import partial
 from pathlib import Path
 
 from foveate.agents.explore.explorer import ExplorerAgent, ExplorerSetup
@@ -15,19 +16,16 @@ from foveate.collection.search.examples import Examples
 from foveate.collection.search.hits import Candidate
 from foveate.collection.search.instances import HitInstances
 from foveate.collection.search.options import SearchOptions
+from foveate.collection.search.pictures import objects_at, opened_hit
 from foveate.collection.search.scope import Scope
 from foveate.core.boxes import Box
 from foveate.core.capabilities import capabilities
 from foveate.core.contracts import meets
 from foveate.core.detections import Detection
 from foveate.core.model import Model
-from foveate.core.objects import Objects
-from foveate.core.results import Hit, Skipped
+from foveate.core.results import Skipped
 from foveate.core.tasks import off_loop
 from foveate.core.trace import Event
-from foveate.formats.pages import picture_of_hit
-from foveate.imaging.members import member_showing, whole_key
-from foveate.imaging.pictures import Photo, open_picture
 from foveate.imaging.unreadable import UnreadableImageError
 from foveate.plugins.registry import Spec, explorer_and_recogniser, needs_of
 
@@ -35,10 +33,14 @@ USUAL_DEPTH = 24
 """How many looks to take for a person who is waiting: a few seconds' worth on two cores."""
 
 
-def usual_depth(model: Model, explorer: Spec, recogniser: Spec = None) -> int:
-    """None at all, if the model lacks what the explorer or the recogniser needs."""
+def usual_looks(model: Model, by_example: bool, explorer: Spec, recogniser: Spec = None) -> dict[str, int]:
+    """The options for a person who sees the boxes. Words alone are only boxed, so they list the same files either way.
+
+    There are no looks at all if the model lacks what the explorer or the recogniser needs.
+    """
     plugins = explorer_and_recogniser(explorer, recogniser, "instances")
-    return USUAL_DEPTH if all(set(needs_of(plugin)) <= capabilities(model).offers for plugin in plugins) else 0
+    able = all(set(needs_of(plugin)) <= capabilities(model).offers for plugin in plugins)
+    return {"refine" if by_example else "tight_boxes": USUAL_DEPTH if able else 0}
 
 
 class FileInspector:
@@ -58,7 +60,9 @@ class FileInspector:
         wants_instances = recogniser is None or (meets(recogniser, InstanceReader) and recogniser.takes_instances)
         if query.boxed and capabilities(scope.model).dense and wants_instances:
             detector = scope.detector
-            target.find_instances = HitInstances(self._objects_at, detector, query, examples.like, examples.text)
+            target.find_instances = HitInstances(
+                partial(objects_at, scope), detector, query, examples.like, examples.text
+            )
         self._setup = ExplorerSetup(*plugins, scope.model, target, seed=options["seed"], threads=1, refining=True)
         self._explored: dict[ImageAgent, tuple[dict[Path, list[Detection]], int]] = {}
         self.detections: dict[ImageAgent, dict[Path, list[Detection]]] = {}
@@ -90,7 +94,7 @@ class FileInspector:
     async def _look_inside(self, candidate: Candidate, row: int | None, now_ms: float) -> LookResult:
         agent, hit, result = candidate.agent, candidate.hits[0], LookResult()
         async with self._cores:
-            photo = await asyncio.to_thread(_opened, hit, agent.key)
+            photo = await asyncio.to_thread(opened_hit, hit, agent.key)
             if row is not None:
                 index, tokens = self._scope.home(agent.key)
                 look = await off_loop(1, tokens.closer_look, index, photo, candidate.origin.member, agent.path, row)
@@ -117,18 +121,3 @@ class FileInspector:
                 if deadline_ms is not None and step[0].time_ms > deadline_ms:
                     break
         return events
-
-    def _objects_at(self, photo: Photo, places: Sequence[Box]) -> Objects:
-        index, tokens = self._scope.home(whole_key(photo))
-        frames = dict.fromkeys(member_showing(photo, place).box for place in places or [Box(0, 0, *photo.size)])
-        return Objects.joined([tokens.objects(index, photo, frame) for frame in frames])
-
-
-def _opened(hit: Hit, key: bytes) -> Photo:
-    photo = open_picture(picture_of_hit(hit))
-    if photo.size != hit.size:
-        raise UnreadableImageError(str(hit.path), "it has changed since it was indexed")
-    if hit.time is not None:
-        # A frame has no digest of its own, so it is given the key under which the index knows it.
-        photo.digest = key
-    return photo

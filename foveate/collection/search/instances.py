@@ -14,15 +14,16 @@ from foveate.agents.classifier.trainer import Trainer
 from foveate.agents.classifier.training_set import LOOSE, Annotated, TrainingPhoto, Views
 from foveate.agents.classifier.words import Wording
 from foveate.agents.search.query import Query
+from foveate.collection.search.doubt import detector_words
 from foveate.collection.search.examples import OpenedExample
-from foveate.core.arrays import Array, unit
+from foveate.core.arrays import Array
 from foveate.core.boxes import Box, overlaps
 from foveate.core.contracts import meets
 from foveate.core.detections import Detection
 from foveate.core.errors import MissingWeightsError
 from foveate.core.logs import log
 from foveate.core.model import Picture
-from foveate.core.objects import Detector, NamingDetector, Objects, TextDetector, caption
+from foveate.core.objects import Detector, NamingDetector, Objects, TextDetector
 from foveate.imaging.pictures import Photo
 
 MOST_STUDIED = 3
@@ -90,9 +91,7 @@ class HitInstances:
     def evidence(self, objects: Objects, hints: Sequence[Box]) -> tuple[str, Evidence]:
         """The name of the fitted rule that ranks the objects, and what it goes by."""
         sought, vectors, query = self._studied(objects), objects.model_vectors(), self._query
-        likeness = query.likeness(vectors)
-        against = query.whitening.apply(vectors) @ unit(query.against[:, : vectors.shape[1]]).T
-        likeness -= (against.max(axis=1, initial=-1) - likeness).clip(0)
+        likeness = query.likeness(vectors, marked=True)
         named = np.log(np.exp(objects.logits(sought.names)) @ sought.name_shares + 1e-9)
         evidence = {
             "objectness": objects.objectness,
@@ -125,7 +124,10 @@ class HitInstances:
         ]
         classifier = Trainer([_training_photo(*each) for each in shown], [], [Wording()]).train() if shown else None
         if self._text and meets(self._detector, TextDetector):
-            return Sought(classifier, self._detector.words(caption(self._text))[None], np.ones(1))
+            assert self._query.words
+            words = detector_words(self._text, self._query.words.noun)
+            names = np.array([self._detector.words(each) for each in words]).reshape(-1, width)
+            return Sought(classifier, names, np.ones(len(words)) / max(len(words), 1))
         if not (shown and meets(self._detector, NamingDetector)):
             return Sought(classifier, np.zeros((0, width)), np.zeros(0))
         nouns, chances = self._detector.nouns(), 1e-12

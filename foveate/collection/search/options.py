@@ -1,6 +1,7 @@
 """What a search may be asked."""
 
 import os
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import Field, SkipValidation
@@ -18,11 +19,13 @@ class SearchOptions(TypedDict, total=False):
     __pydantic_config__ = {"arbitrary_types_allowed": True}  # type: ignore[misc]  # noqa: RUF012
 
     text: Annotated[str | None, Field(default=None)]
-    """What to look for, in English: alone, or beside examples."""
+    """What to look for: alone, or beside examples."""
+    without: Annotated[str | Sequence[str] | None, SkipValidation, Field(default=None)]
+    """Words for what a hit must not show."""
     top: Annotated[Counting | None, Field(default=USUAL_TOP)]
     """How many hits. None means every match."""
     min_score: Annotated[Finite | None, Field(default=None)]
-    """With `top=None` it defaults to a cut-off that follows the query; otherwise to none."""
+    """With `top=None` it defaults to the cut-off of a match; otherwise to none."""
     unlike: Annotated[QueryLike, SkipValidation, Field(default=())]
     within: Annotated[Within, SkipValidation, Field(default=None)]
     """A subfolder or a pattern, or a list of them."""
@@ -32,6 +35,8 @@ class SearchOptions(TypedDict, total=False):
     videos: Annotated[bool, Field(default=True)]
     refine: Annotated[Whole, Field(default=0)]
     """The budget of closer looks."""
+    tight_boxes: Annotated[Whole, Field(default=0)]
+    """Without `refine`, explorers box this many of the first hits, and change no score."""
     coordinator: Annotated[Spec, SkipValidation, Field(default=DEFAULTS["coordinator"])]
     emission: Annotated[Spec, SkipValidation, Field(default=DEFAULTS["emission"])]
     explorer: Annotated[Spec, SkipValidation, Field(default=DEFAULTS["explorer"])]

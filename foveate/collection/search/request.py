@@ -5,13 +5,13 @@ from typing import Any
 
 from foveate.collection.search.examples import Examples
 from foveate.collection.search.filters import checked_date, checked_within
+from foveate.collection.search.negation import reading_of
 from foveate.collection.search.options import SearchOptions
 from foveate.collection.search.scope import Part
 from foveate.core.boxes import BoxLike
 from foveate.core.errors import InputError
 from foveate.core.options import checked_options
 from foveate.imaging.example import QueryLike
-from foveate.models.words import checked_words
 from foveate.plugins.registry import explorer_and_recogniser, require, resolve
 from foveate.store.ann.filters import Filter
 
@@ -28,8 +28,8 @@ class SearchRequest:
         self.explorer_and_recogniser = explorer_and_recogniser(options["explorer"], options["recogniser"], "instances")
         for plugin in (self.coordinator, self.emission, *(self.explorer_and_recogniser if options["refine"] else ())):
             require(plugin, model)
-        text = None if options["text"] is None else checked_words(options["text"], model)
-        self.examples = Examples(query, box, options["unlike"], text, model)
+        reading = reading_of(options["text"], options["without"], model)
+        self.examples = Examples(query, box, options["unlike"], reading, model)
         after, before = checked_date(options["after"], "after"), checked_date(options["before"], "before")
         if after and before and after >= before:
             raise InputError(f"nothing is both after {after:%Y-%m-%d} and before {before:%Y-%m-%d}")

@@ -9,21 +9,31 @@ from functools import partial
 from pathlib import Path
 
 from foveate.agents.search.coordinator import CoordinatorAgent
-from foveate.agents.search.cut_off import cut_off, lowest_cut_off
 from foveate.agents.search.image_agent import ImageAgent
 from foveate.agents.search.query import Query
 from foveate.agents.search.search import MOST_LOOKS, Limits, Round
-from foveate.collection.search.hits import Candidate, Ranking, after_look, cut_off_after_looks, hits_of, ranking_of
+from foveate.collection.search.doubt import (
+    LEAST_DOUBTFUL,
+    SETTLING_LOOKS,
+    DoubtInspector,
+    detector_words,
+    doubtful,
+    embedded,
+)
+from foveate.collection.search.hits import Candidate, Ranking, after_look, hits_of, ranking_of
 from foveate.collection.search.inspector import FileInspector
 from foveate.collection.search.origins import Origins
 from foveate.collection.search.request import SearchRequest
 from foveate.collection.search.scope import Scope
+from foveate.core.calibration import MATCH, Curve
+from foveate.core.capabilities import capabilities
 from foveate.core.cores import cores
 from foveate.core.logs import log_step
 from foveate.core.results import HistoryEntry, SearchResult, Stats
 from foveate.core.tasks import off_loop, with_quiet_blas
 from foveate.formats.notebook import ShownResult
 from foveate.formats.outputs import write_trace
+from foveate.models.words import word_calibration
 
 CANDIDATES_PER_LOOK = 2
 """Sure candidates are spared their looks, so more are needed than the budget would cover."""
@@ -40,7 +50,9 @@ def search_results(request: SearchRequest, threads: int | None, streaming: bool)
 
 async def _results(request: SearchRequest, threads: int | None, streaming: bool) -> AsyncGenerator[SearchResult, None]:
     started, options, examples = time.perf_counter(), request.options, request.examples
-    scope = await off_loop(threads, Scope, request.parts, request.filters, bool(examples.text))
+    scope = await off_loop(
+        threads, Scope, request.parts, request.filters, bool(examples.text or examples.reading.without)
+    )
     if scope.chosen_count:
         parts = await off_loop(threads, examples.query_parts, lambda key: scope.home(key)[0].layer, scope.model)
         query = Query(parts, scope, scope.model, request.emission, options["seed"])
@@ -54,16 +66,29 @@ async def _results(request: SearchRequest, threads: int | None, streaming: bool)
         if len(scope):
             request.refuse_filters()
         result = ShownResult([], Stats(), provisional=scope.provisional)
+    result = replace(result, reading=examples.reading, notes=_notes(request, result))
     if isinstance(file := options["trace"], str | os.PathLike):
         write_trace(result.trace, Path(file))
     yield result
+
+
+def _notes(request: SearchRequest, result: SearchResult) -> list[str]:
+    examples, notes = request.examples, []
+    (text, without), typed = examples.reading, request.options["text"]
+    if without and typed and text != " ".join(typed.split()):
+        wanted = f"“{text}”" if text else "the example" if examples.like else "any photo"
+        unwanted = " and ".join(f"“{each}”" for each in without)
+        notes.append(f"Read as {wanted}, keeping out {unwanted}. Words in quotes are read as they stand.")
+    if text and examples.words and examples.words.meaningless and all(hit.weak for hit in result.hits):
+        notes.append(f"The model does not know what “{text}” means. Check the spelling, or say it in English.")
+    return notes
 
 
 class SearchRun:
     """Tells the coordinator what is wanted, until there are enough candidates and their looks are done."""
 
     def __init__(self, request: SearchRequest, scope: Scope, query: Query, workers: int) -> None:
-        self._scope, self._query, self._examples = scope, query, request.examples
+        self._scope, self._query, self._examples, self._workers = scope, query, request.examples, workers
         self._options = options = request.options
         limits = Limits(
             options["seed"], options["deadline_ms"], options["refine"], options["top"], scope.chosen, MOST_LOOKS
@@ -81,12 +106,19 @@ class SearchRun:
         self._depth = CANDIDATES_PER_LOOK * options["refine"]
         """How many candidates are wanted whatever their scores, because looks may yet raise them."""
         self._extra = self._rejected
-        """Extra agents to wake, because some are rejected, and the tiles and frames of one file merge into one hit."""
+        """Extra agents to wake, because some are rejected or kept out, and one file's tiles or frames merge."""
         self._frame_scores: dict[bytes, float | None] = {}
         self._first_round = True
         self._candidates: list[Candidate] = []
         """As their stored tokens rank them."""
-        self._cut_off = 0.0
+        self._curve = None if self._examples.everything else _curve_for(query, scope)
+        self._cut_off = self._chosen_cut_off()
+        every_match = options["top"] is None and options["min_score"] is None
+        self._settles = bool(
+            every_match and query.words_alone and self._curve and word_calibration(scope.model).settled
+        )
+        """Whether the detector is to look at the doubtful hits."""
+        self._kept_out: dict[ImageAgent, bool] = {}
         self._shown_ms = 0
         self.history: list[HistoryEntry] = []
 
@@ -105,34 +137,70 @@ class SearchRun:
             if self._is_crowded(ranking):
                 self._extra += 2 * ranking.merged
                 continue
-            self._candidates, self._cut_off = ranking.candidates, self._found_cut_off()
-            if not (self._options["refine"] and self._candidates):
-                return
-            if streaming and not self._inspector:
-                yield self.result()
-            self._inspector = self._inspector or self._new_inspector()
-            self._inspector.expect(self._candidates)
-            agents = [candidate.agent for candidate in self._candidates]
-            async with aclosing(self.coordinator.look_closer(self._inspector, agents)) as looks:
+            self._candidates = ranking.candidates
+            async with aclosing(self._looks()) as looks:
                 async for _ in looks:
                     if self._options["history"]:
-                        self._remember([hit.path for each in self._looked_at() for hit in each.hits][:HISTORY_DEPTH])
+                        self._remember([hit.path for each in self._rescored() for hit in each.hits][:HISTORY_DEPTH])
                     if streaming:
                         yield self.result()
-            if not (depth := self._depth_for_budget()):
+            if not (self.coordinator.look_scheduler and (depth := self._depth_for_budget())):
                 return
             self._depth = depth
 
+    async def _looks(self) -> AsyncGenerator[None, None]:
+        """Those that settle doubt, and then those that refine or box. Yield before they begin, and as they arrive."""
+        options, coordinator, first = self._options, self.coordinator, self._inspector is None
+        if self._settles and (doubts := await self._doubts()):
+            yield
+            async with aclosing(coordinator.look_in_turn(*doubts, SETTLING_LOOKS, scoring=True)) as looks:
+                async for _ in looks:
+                    yield
+            self._candidates = self._rescored()
+        wanted = self._candidates
+        if not options["refine"]:
+            listed = {hit.path for hit in self.result().hits} if options["tight_boxes"] else ()
+            wanted = [each for each in wanted[: options["top"]] if each.hits[0].path in listed]
+        if not wanted:
+            return
+        if first:
+            yield
+        self._inspector = inspector = self._inspector or self._new_inspector()
+        inspector.expect(wanted)
+        agents = [candidate.agent for candidate in wanted]
+        async with aclosing(
+            coordinator.look_closer(inspector, agents)
+            if options["refine"]
+            else coordinator.look_in_turn(inspector, agents, options["tight_boxes"], scoring=False)
+        ) as looks:
+            async for _ in looks:
+                yield
+
+    async def _doubts(self) -> tuple[DoubtInspector, list[ImageAgent]] | None:
+        """The doubtful agents and what looks inside them, if there are any and the detector can read the words."""
+        settled, text, words = word_calibration(self._scope.model).settled, self._examples.text, self._query.words
+        assert self._curve and settled and text and words
+        if not (unsure := doubtful(self._candidates, self._curve)):
+            return None
+        names = await off_loop(self._workers, embedded, detector_words(text, words.noun), self._scope.detector)
+        if names is None:
+            return None
+        return DoubtInspector(self._scope, unsure, names, settled, self._workers), [each.agent for each in unsure]
+
     def result(self) -> SearchResult:
-        candidates, threshold = self._looked_at(), self._cut_off
-        if self._inspector and self._options["min_score"] is None:
-            threshold = cut_off_after_looks(threshold, self._candidates, candidates)
-        return self._listed(candidates, threshold, self.coordinator.truncated)
+        return self._listed(self._rescored(), self.coordinator.truncated)
+
+    def _chosen_cut_off(self) -> float:
+        if (given := self._options["min_score"]) is not None:
+            return given
+        if self._curve:
+            return round(self._curve.score(MATCH), 3)
+        return 0 if self._examples.everything else capabilities(self._scope.model).settings.min_score
 
     def _round(self) -> Round:
         top, floor = self._options["top"], self._options["min_score"]
         if top is None and floor is None:
-            floor = lowest_cut_off(self._query, self._scope.model)
+            floor = self._curve.score(LEAST_DOUBTFUL) if self._curve and self._settles else self._cut_off
         least = self._depth + self._extra if self._depth else 0
         return Round(None if top is None else max(top, self._depth) + self._extra, floor, least)
 
@@ -158,39 +226,40 @@ class SearchRun:
 
     def _ranking(self) -> Ranking:
         """What may be listed, and what looks may yet raise into the list."""
-        coordinator, wanted, marked = self.coordinator, self._round(), self._examples.marked
+        coordinator, wanted, own = self.coordinator, self._round(), self._examples.own
         leaders = coordinator.leaders(wanted.top)
+        kept_out = self._kept_out_of(leaders)
+        leaders = [agent for agent in leaders if agent not in kept_out]
         if (floor := wanted.min_score) is not None:
-            kept = {
-                agent
-                for agent, origin in self._origins.of(leaders if marked else []).items()
-                if origin.digest in marked
-            }
+            kept = {agent for agent, origin in self._origins.of(leaders if own else []).items() if origin.digest in own}
             kept.update(leaders[: wanted.least])
             leaders = [agent for agent in leaders if agent in kept or coordinator.score(agent) >= floor]
-        return ranking_of(coordinator.standings(leaders), self._origins.of(leaders), self._frame_scores, self._examples)
+        standings, origins = coordinator.standings(leaders), self._origins.of(leaders)
+        ranking = ranking_of(standings, origins, self._frame_scores, self._examples)
+        return ranking._replace(merged=ranking.merged + len(kept_out))
 
-    def _found_cut_off(self) -> float:
-        if (given := self._options["min_score"]) is not None:
-            return given
+    def _kept_out_of(self, agents: list[ImageAgent]) -> set[ImageAgent]:
+        """Those that show what the user does not want. A tile keeps out its whole picture, a frame only itself."""
+        if not self._examples.reading.without:
+            return set()
+        self._kept_out |= {
+            agent: self._query.keeps_out(agent.tokens) for agent in agents if agent not in self._kept_out
+        }
+        origins = self._origins.of(agents)
+        stills = {origin.digest for agent, origin in origins.items() if self._kept_out[agent] and not origin.frames}
+        return {agent for agent, origin in origins.items() if self._kept_out[agent] or origin.digest in stills}
 
-        def counts(agent: ImageAgent) -> bool:
-            chosen, origin = self._scope.chosen, self._origins.of([agent]).get(agent)
-            return bool(origin and origin.digest not in self._examples.own and (chosen is None or chosen[agent.number]))
-
-        return cut_off(self._query, self._scope.model, self.coordinator, counts, self._scope.chosen_count)
-
-    def _looked_at(self) -> list[Candidate]:
+    def _rescored(self) -> list[Candidate]:
         """The candidates, with the scores and the boxes that the looks so far have given them."""
-        if not self._inspector:
+        if not (self._inspector or self._settles):
             return self._candidates
-        score, detections = self.coordinator.score, self._inspector.detections
+        score, detections = self.coordinator.score, self._inspector.detections if self._inspector else {}
         looked = [after_look(each, score(each.agent), detections.get(each.agent, {})) for each in self._candidates]
         return sorted(looked, key=lambda each: -each.score)
 
-    def _listed(self, candidates: list[Candidate], threshold: float, truncated: bool) -> SearchResult:
+    def _listed(self, candidates: list[Candidate], truncated: bool) -> SearchResult:
         top, min_score = self._options["top"], self._options["min_score"]
-        hits = hits_of(candidates, threshold, self._examples)
+        hits = hits_of(candidates, self._cut_off, self._curve, self._examples)
         if min_score is not None:
             hits = [hit for hit in hits if hit.score >= min_score]
         elif top is None:
@@ -199,7 +268,7 @@ class SearchRun:
         if self._inspector:
             stats, skipped = replace(stats, fixations=self._inspector.fixations), sorted(self._inspector.skipped)
         return ShownResult(
-            hits[:top], stats, truncated, skipped, cut_off=threshold, provisional=self._scope.provisional
+            hits[:top], stats, truncated, skipped, cut_off=self._cut_off, provisional=self._scope.provisional
         )
 
     def _after_tick(self, streaming: bool) -> SearchResult | None:
@@ -214,8 +283,14 @@ class SearchRun:
         if not streaming or now_ms < self._shown_ms + STREAM_EVERY_MS:
             return None
         self._shown_ms = now_ms
-        return self._listed(self._ranking().candidates, self._round().min_score or 0, truncated=False)
+        return self._listed(self._ranking().candidates, truncated=False)
 
     def _remember(self, files: list[Path]) -> None:
         stats = self.coordinator.stats()
         self.history.append(HistoryEntry(stats.virtual_ms, stats.tokens_emitted + stats.looks, files))
+
+
+def _curve_for(query: Query, scope: Scope) -> Curve | None:
+    if (calibration := capabilities(scope.model).settings.calibration) is None:
+        return None
+    return calibration.words if query.in_words else calibration.box if query.boxed else calibration.whole_image

@@ -1,5 +1,6 @@
 """Fetching a checkpoint's files from the Hugging Face hub."""
 
+import os
 import time
 from collections.abc import Iterable
 from http import HTTPStatus
@@ -10,6 +11,8 @@ from foveate.core.logs import log
 from foveate.models.runtime.checkpoints import TENSORS, Checkpoint
 
 LOGGED_STEPS = 5
+HEADER_BYTES = 10**6
+"""A range that ends before this holds only the list of tensors, and is too short to show progress for."""
 BUSY = {408, 429, 500, 502, 503, 504}
 ATTEMPTS = 6
 """It gives up after this many in a row that brought nothing."""
@@ -34,10 +37,15 @@ def download(checkpoint: Checkpoint, name: str, folder: Path) -> Path:
     """It goes on from whatever an earlier attempt or run has left. The hub's own downloader would start again."""
     folder.mkdir(parents=True, exist_ok=True)
     (partial := folder / f"{name}.partial").touch()
-    failures = 0
+    failures, gap = 0, checkpoint.gap if name == TENSORS else None
     while True:
         before = partial.stat().st_size
-        if not (failure := _fetch_rest(checkpoint, name, partial)):
+        if gap and before == gap.start:
+            os.truncate(partial, before := gap.stop)
+        end = gap.start if gap and before < gap.start else None
+        if not (failure := _fetch_rest(checkpoint, name, partial, end)):
+            if partial.stat().st_size == end:
+                continue
             return partial.replace(folder / name)
         failures = 1 if partial.stat().st_size > before else failures + 1
         if not failure.passing or failures == ATTEMPTS:
@@ -55,7 +63,8 @@ class _Failure(NamedTuple):
     """Seconds, if the server has asked for some."""
 
 
-def _fetch_rest(checkpoint: Checkpoint, name: str, partial: Path) -> _Failure | None:
+def _fetch_rest(checkpoint: Checkpoint, name: str, partial: Path, end: int | None) -> _Failure | None:
+    """Up to the byte before `end`. A server that serves no ranges sends the whole file, which will do too."""
     import huggingface_hub as hub
     from huggingface_hub import constants
     from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
@@ -63,7 +72,9 @@ def _fetch_rest(checkpoint: Checkpoint, name: str, partial: Path) -> _Failure | 
     constants.HF_HUB_DISABLE_TELEMETRY = True  # The host program may have loaded it before foveate.
     address = hub.hf_hub_url(checkpoint.repository, name, revision=checkpoint.revision)
     start, answered = partial.stat().st_size, False
-    headers = build_hf_headers() | {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
+    headers = build_hf_headers() | {"Accept-Encoding": "identity"}
+    if start or end:
+        headers["Range"] = f"bytes={start}-{end - 1 if end else ''}"
     timeout = constants.HF_HUB_DOWNLOAD_TIMEOUT
     try:
         with hub.get_session().stream("GET", address, headers=headers, follow_redirects=True, timeout=timeout) as reply:
@@ -75,7 +86,12 @@ def _fetch_rest(checkpoint: Checkpoint, name: str, partial: Path) -> _Failure | 
                 cause = f"the server answered {status} {reply.reason_phrase}".strip()
                 return _Failure(cause, status in BUSY, int(asked) if asked.isdecimal() else None)
             with partial.open("ab" if status == HTTPStatus.PARTIAL_CONTENT else "wb") as file:
-                _store(reply.iter_bytes(), file, checkpoint, shown=name == TENSORS)
+                _store(
+                    reply.iter_bytes(),
+                    file,
+                    checkpoint,
+                    shown=name == TENSORS and (end or HEADER_BYTES) >= HEADER_BYTES,
+                )
     except OSError as error:  # The disk's own refusals, and the hub's offline mode.
         return _Failure(error.strerror or str(error), passing=False)
     except Exception as error:  # Versions of the hub's client raise the errors of different HTTP libraries.
@@ -88,17 +104,19 @@ def _store(chunks: Iterable[bytes], file: BinaryIO, checkpoint: Checkpoint, show
     """A terminal gets a bar, and anything else a line now and then."""
     from tqdm.auto import tqdm
 
-    total = checkpoint.megabytes
+    total, gap = checkpoint.megabytes, checkpoint.gap
+    done = file.tell() - (gap.stop - gap.start if gap and file.tell() >= gap.stop else 0)
     options: dict[str, Any] = {"unit": "B", "unit_scale": True, "leave": False, "disable": None if shown else True}
     if shown:
-        log.warning(f"Downloading {checkpoint.name}, {total - file.tell() // 10**6} MB. This happens once.")
+        log.warning(f"Downloading {checkpoint.name}, {total - done // 10**6} MB. This happens once.")
     try:
-        with tqdm(desc=checkpoint.name, total=total * 10**6, initial=file.tell(), **options) as bar:
+        with tqdm(desc=checkpoint.name, total=total * 10**6, initial=done, **options) as bar:
             for chunk in chunks:
-                before = file.tell() // 10**6
+                before = done // 10**6
                 bar.update(file.write(chunk))
+                done += len(chunk)
                 if shown:
-                    under_way[checkpoint.name] = (now := min(file.tell() // 10**6, total)), total
+                    under_way[checkpoint.name] = (now := min(done // 10**6, total)), total
                     if bar.disable and now * LOGGED_STEPS // total > before * LOGGED_STEPS // total:
                         log.warning(f"Downloaded {now} of {total} MB.")
     finally:

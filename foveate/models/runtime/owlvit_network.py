@@ -15,6 +15,7 @@ from foveate.core.runtime import Runtime
 from foveate.imaging.grids import as_patches
 from foveate.models.runtime.checkpoints import MERGES, OWLVIT
 from foveate.models.runtime.clip_tokenizer import ClipTokenizer
+from foveate.models.runtime.nouns import nouns
 from foveate.models.runtime.session import Session
 from foveate.models.runtime.weights import Tensors, built_files
 
@@ -22,10 +23,7 @@ CELLS, PATCH = 24, 32
 """It sees up to this many cells along a side, each of this many pixels."""
 MOST_PIECES = 16
 """The text tower reads no more, so longer words are cut short."""
-NOUNS = Path(__file__).with_name("nouns.txt")
-"""OWL-ViT has no objectness of its own, so a box's best logit for these everyday things stands for it."""
 GRAPH_VERSION = 1
-"""Raise this when the nouns change too."""
 
 
 class OwlVitNetwork:
@@ -40,15 +38,15 @@ class OwlVitNetwork:
             yield (graph := bound_graph("owlvit-text", Tensors(files), arithmetic))
             # With these at hand, the text tower need never be loaded for a search by example.
             tower, tokenizer = Session(graph, runtime.device), ClipTokenizer(files[MERGES].read_text(encoding="utf-8"))
-            np.save(content := io.BytesIO(), [_embedded(tower, tokenizer, caption(noun)) for noun in nouns])
+            np.save(content := io.BytesIO(), [_embedded(tower, tokenizer, caption(noun)) for noun in nouns()])
             yield content.getvalue()
 
-        nouns = [noun for line in NOUNS.read_text(encoding="utf-8").splitlines() for noun in line.split(", ")]
         version = f"{runtime.precision}-{GRAPH_VERSION}"
         endings = [MERGES, f"image-{version}.onnx", f"text-{version}.onnx", f"nouns-{version}.npy"]
         self._merges, image, text, embeddings = built_files(OWLVIT, runtime.weights, endings, build)
         self._image, self._text = Session(image, runtime.device), Session(text, runtime.device)
         self.nouns: Array = np.load(embeddings)
+        """OWL-ViT has no objectness of its own, so a box's best logit for these everyday things stands for it."""
         self.words = lru_cache(maxsize=256)(lambda text: _embedded(self._text, self._tokenizer, text))
 
     def objects(self, pixels: Array) -> Objects:

@@ -33,6 +33,11 @@ class Tensors(Mapping[str, Array]):
             tensor: Array = file.get_tensor(name)
             return tensor
 
+    def rows(self, name: str, start: int, stop: int) -> Array:
+        with self._open() as file:
+            rows: Array = file.get_slice(name)[start:stop]
+            return rows
+
     def __iter__(self) -> Iterator[str]:
         with self._open() as file:
             return iter(list(file.keys()))
@@ -49,7 +54,7 @@ def built_files(checkpoint: Checkpoint, folder: str | None, endings: Sequence[st
         raise ModelError(f"there is no folder {named}, and so no {TENSORS}. {_how_to_supply(checkpoint)}")
     if all(file.exists() for file in files):
         return files
-    scratch = cache / f"{checkpoint.name}-download"
+    scratch = cache / f"{checkpoint.name}-download{f'-{checkpoint.gap.start}' if checkpoint.gap else ''}"
     try:
         cache.mkdir(parents=True, exist_ok=True)
         with FileLock(cache / f"{checkpoint.name}.lock"):
@@ -101,7 +106,8 @@ def _fetched(checkpoint: Checkpoint, name: str, scratch: Path) -> Path:
 
 def _is_whole(file: Path, checkpoint: Checkpoint) -> bool:
     with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest() == checkpoint.checksums[file.name]
+        checksum = hashlib.file_digest(stream, "sha256").hexdigest()
+    return checksum in (checkpoint.checksums[file.name], checkpoint.gap and checkpoint.gap.checksum)
 
 
 def _write(file: Path, content: bytes) -> None:

@@ -1,19 +1,27 @@
 """A collection's files in order of name, read a few at a time, so that a list of a million opens at once."""
 
 import os
+import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from foveate.store.catalogue.layer import Layer
 
+_ACCENTS = re.compile("[\u0300-\u036f]")
 _NO_VIDEO = "AND digest NOT IN (SELECT digest FROM members WHERE time IS NOT NULL)"
 
 
-def plain(path: str) -> str:
+def caseless(path: str) -> str:
     """Letter case and Unicode form aside, as on macOS and Windows."""
     return unicodedata.normalize("NFC", path).casefold().replace("\n", " ")
+
+
+def plain(path: str) -> str:
+    """Accents aside too, since people leave them out as they type."""
+    return caseless(path if path.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", path)))
 
 
 class FileList:
@@ -33,14 +41,22 @@ class FileList:
         query = f"SELECT path {self._listed} ORDER BY path LIMIT :count OFFSET :start"
         return self.paths([row[0] for row in self._read(query, start=min(start, 1 << 62), count=count)])
 
-    def named(self, words: str) -> list[bytes]:
-        """The names that hold all of these words."""
-        wanted = plain(words.replace("\\", "/")).split()
-        names = (
-            (row[0], "/" + plain(os.fsdecode(row[0])))
-            for row in self._read(f"SELECT path {self._listed} ORDER BY path")
+    def named(self, pattern: re.Pattern[str]) -> list[bytes]:
+        """The names that match a pattern of `Names`."""
+        names = (row[0] for row in self._read(f"SELECT path {self._listed} ORDER BY path"))
+        return [name for name in names if pattern.match("\n" + plain(os.fsdecode(name)))]
+
+    def subfolders(self, above: str) -> dict[str, tuple[int, bool]]:
+        """Those directly in one that ends in a slash, each with its count of files and whether it has subfolders."""
+        start = os.fsencode(above)
+        rows = self._read(
+            f"SELECT path {self._listed} AND path BETWEEN :start AND :end", start=start, end=start + b"\xff"
         )
-        return [name for name, text in names if all(word in text for word in wanted)]
+        parts = (row[0][len(start) :].partition(b"/") for row in rows)
+        counts = Counter((name, b"/" in rest) for name, slash, rest in parts if slash)
+        return {
+            os.fsdecode(name): (counts[name, False] + counts[name, True], counts[name, True] > 0) for name, _ in counts
+        }
 
     def paths(self, names: Sequence[bytes]) -> list[Path]:
         return [self._folder / os.fsdecode(name) for name in names]

@@ -4,7 +4,6 @@ import sqlite3
 import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -166,7 +165,7 @@ class Layer:
             if not self.below:
                 return [row.scanpath(self.rounding) for row in own]
             pairs = zip(self.below.scanpaths(keys), own, strict=True)
-            return [path.extended(row.values(self.rounding)) for path, row in pairs]
+            return [row.added_to(path, self.rounding) for path, row in pairs]
         except (ValueError, TypeError, zlib.error, DeflateError) as error:
             raise self.database.damaged(error) from error
         except KeyError:
@@ -175,14 +174,10 @@ class Layer:
     def packed(self, path: Scanpath) -> Encoding:
         return Encoding.of(path, self.rounding, placed=not self.below)
 
-    def as_stored(self, path: Scanpath) -> Scanpath:
-        """As `scanpaths` would give it back, so that a query is the same in or out of a collection."""
-        if not self.below:
-            return self.packed(path).scanpath()
-        if not (rows := self.below._read(f"SELECT length FROM encodings WHERE {_OWN} LIMIT 1")):
-            return Encoding.of(path, None).scanpath()
-        lower, own = (replace(path, descriptors=part) for part in np.hsplit(path.descriptors, [rows[0]["length"]]))
-        return self.below.as_stored(lower).extended(self.packed(own).values(None))
+    def as_stored(self, path: Scanpath, below: Scanpath | None = None) -> Scanpath:
+        """As `scanpaths` would give it back. `below` is the scanpath that this layer's values are added to."""
+        row = self.packed(path)
+        return row.scanpath() if below is None else row.added_to(below, None)
 
     def record(self, scanpaths: Mapping[bytes, Scanpath]) -> None:
         """By member. They may come at any time after the members, or just before."""

@@ -28,14 +28,14 @@ class Encoding(NamedTuple):
 
     @classmethod
     def of(cls, path: Scanpath, rounding: float | None, placed: bool = True) -> "Encoding":
-        """A layer that adds values to another's tokens is not `placed`: it has no geometry of its own."""
+        """A layer that adds values to another's tokens is not `placed`: of its geometry it keeps only fire times."""
         geometry = np.column_stack([path.fire_ms, path.centres, path.extents]).astype("<f4").tobytes()
         regions = None if path.regions is None else path.regions.astype(_region_type(len(path))).tobytes()
         exact = cls(
             width=int(path.size[0]),
             height=int(path.size[1]),
             has_gist=bool(path.has_gist),
-            geometry=geometry if placed else b"",
+            geometry=geometry if placed else path.fire_ms.astype("<f4").tobytes(),
             dtype=path.descriptors.dtype.str,
             length=path.descriptors.shape[1],
             descriptors=path.descriptors.tobytes(),
@@ -60,6 +60,12 @@ class Encoding(NamedTuple):
         if rounding:
             return self.rounded(rounding).values(None)
         return np.frombuffer(self.descriptors, self.dtype).reshape(-1, self.length)
+
+    def added_to(self, below: Scanpath, rounding: float | None) -> Scanpath:
+        """Of a row that is not placed. Those of formats 1 and 2 have no fire times."""
+        times = np.frombuffer(zlib.decompress(self.geometry) if self.dtype == FACTORED else self.geometry, "<f4")
+        path = below.extended(self.values(rounding))
+        return path.retimed(times) if len(times) else path
 
     def scanpath(self, rounding: float | None = None) -> Scanpath:
         read = zlib.decompress if self.dtype == FACTORED else bytes

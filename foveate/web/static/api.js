@@ -26,7 +26,9 @@ async function request(path, body, signal) {
   });
   if (response.ok) return response;
   const refusal = await response.json().catch(() => ({}));
-  throw new Error(refusal.error ?? "The server met a fault. Its terminal has the details.");
+  // A refusal would come again, unlike a fault or a lost connection.
+  const refused = response.status === 400 || response.status === 404;
+  throw Object.assign(new Error(refusal.error ?? "The server met a fault. Its terminal has the details."), { refused });
 }
 
 export const json = async (path, body, signal) => (await request(path, body, signal)).json();

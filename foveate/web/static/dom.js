@@ -1,5 +1,7 @@
 // Elements are only ever built from nodes and text, never from markup, so a file name cannot become HTML.
 
+const MISSING = "This file has moved, changed or gone. Press Rescan to find it again.";
+
 export const $ = (id) => document.getElementById(id);
 
 function filled(node, attributes, children) {
@@ -23,18 +25,18 @@ export const outlines = (boxes, rough = false) =>
 
 /** An image under an overlay whose units are pixels of the upright, full-size picture. */
 export function picture(src, [width, height], shapes = []) {
-  const image = html("img", { loading: "lazy", src, alt: "" });
+  const image = html("img", { loading: "lazy", src, alt: "", onerror: () => frame.replaceChildren(html("p", { class: "missing" }, MISSING), overlay) });
   const overlay = svg("svg", { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none" }, shapes);
   const frame = html("div", { class: "picture" }, image, overlay);
   frame.style.setProperty("--aspect", width / height);
   return frame;
 }
 
-/** A name whose folders give way first when there is no room. */
+/** A file's name over its folders. A line that is too long loses its start, since names mostly differ at the end. */
 export function caption(name) {
   const start = name.lastIndexOf("/") + 1;
-  return html("span", { class: "path", title: name },
-    html("span", { class: "folders quiet" }, name.slice(0, start)), html("span", { class: "name" }, name.slice(start)));
+  const line = (kind, text) => html("span", { class: kind }, html("bdi", {}, text));
+  return html("span", { class: "path", title: name }, line("folders quiet", name.slice(0, start)), line("name", name.slice(start)));
 }
 
 export function clockTime(seconds) {
@@ -42,16 +44,35 @@ export function clockTime(seconds) {
   return (hours ? `${hours}:${String(minutes).padStart(2, "0")}` : minutes) + `:${String(rest).padStart(2, "0")}`;
 }
 
-export const verdict = (hit, cutOff) => (hit.example ? "example" : hit.verified ? "same item" : hit.score < cutOff ? "weak match" : "");
+/** The query's own photo is certain, whatever it scores. */
+export const isWeak = (hit, cutOff) => hit.score < cutOff && !hit.example && hit.probability !== 1;
+
+export const verdict = (hit, cutOff) => (hit.example ? "example" : hit.verified ? "same item" : isWeak(hit, cutOff) ? "weak match" : "");
 
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
 
+let standing = null;
+
+/** A notice of one step that failed. With null it gives way to the standing one, if there is any. */
 export function notify(message) {
+  message ??= standing;
   $("notice").hidden = !message;
-  $("notice").dataset.message = message;
   $("notice-text").textContent = message ? sentence(message) : "";
+}
+
+/** A notice that stands for as long as its cause does, or until it is dismissed. */
+export function stand(message) {
+  standing = message;
+  notify(null);
+}
+
+/** If a change hides or removes the element that has the focus, `heir` says which one takes it. */
+export function keepingFocus(change, heir) {
+  const focused = document.activeElement;
+  change();
+  if (focused !== document.body && !focused.checkVisibility()) heir()?.focus({ preventScroll: true });
 }
 
 /** How far an arrow key moves through a grid. */

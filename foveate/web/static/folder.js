@@ -1,13 +1,13 @@
 // The folder's grid. Only the tiles in view exist, so its size does not matter.
 
 import { imageAddress, json } from "./api.js";
-import { $, caption, gridStep, html } from "./dom.js";
-import { startFrom } from "./place.js";
+import { $, caption, gridStep, html, notify } from "./dom.js";
+import { choosePicture } from "./place.js";
 
 const PAGE = 200;
 const LEAST_WIDTH = 150;
 const GAP = 8;
-const CAPTION = 22;
+const CAPTION = 30;
 // Browsers cap an element's height. Past this, a pixel of scrolling stands for several.
 const TALLEST = 8e6;
 const RETRY_MS = 1000;
@@ -15,14 +15,16 @@ const tiles = new Map();
 let pages = new Map();
 let count = 0;
 let edition = null;
+let filter = "";
 let retry = null;
 
 export const folderCount = () => count;
 
-export function showFolder(state) {
-  if (state.edition === edition) return;
-  edition = state.edition;
-  if (!$("name-filter").value) count = state.images;
+export function showFolder(state, within) {
+  if (!state || (state.edition === edition && within === filter)) return;
+  if (within !== filter) $("folder").scrollTop = 0;
+  [edition, filter] = [state.edition, within];
+  if (!filter) count = state.images;
   relist();
 }
 
@@ -40,8 +42,12 @@ function pageOf(number) {
     $("folder").dispatchEvent(new Event("counted"));
     return listing.images;
   };
-  const lost = () => (clearTimeout(retry), (retry = setTimeout(relist, RETRY_MS)), []);
-  if (!pages.has(number)) pages.set(number, json(`pages/${number}?filter=${encodeURIComponent($("name-filter").value)}`).then(arrived, lost));
+  const lost = (error) => {
+    if (error.refused) notify(error.message);
+    else clearTimeout(retry), (retry = setTimeout(relist, RETRY_MS));
+    return [];
+  };
+  if (!pages.has(number)) pages.set(number, json(`pages/${number}?filter=${encodeURIComponent(filter)}`).then(arrived, lost));
   return pages.get(number);
 }
 
@@ -93,7 +99,7 @@ async function fill(tile, index) {
   if (!image || asked !== pages || !tile.isConnected || tile.dataset.id === image.id) return;
   tile.dataset.id = image.id;
   tile.onclick = (event) => {
-    startFrom(image.id);
+    choosePicture(image.id);
     $("query").scrollIntoView({ block: "nearest" });
     // A click with no pointer behind it came from the keyboard, which goes on at the picture.
     if (!event.detail) $("stage").focus();
@@ -110,6 +116,5 @@ function move(event, index) {
   layOut();
 }
 
-$("name-filter").addEventListener("input", () => (($("folder").scrollTop = 0), relist()));
 $("folder").addEventListener("scroll", layOut);
 new ResizeObserver(layOut).observe($("folder"));

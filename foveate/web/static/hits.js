@@ -2,7 +2,7 @@
 
 import { describe, imageAddress } from "./api.js";
 import { $, caption, clockTime, gridStep, html, outlines, picture, verdict } from "./dom.js";
-import { go, place } from "./place.js";
+import { go, place, searchWith } from "./place.js";
 
 const cards = new Map();
 
@@ -14,7 +14,7 @@ function mark(kind, { id, box }) {
     unlike: now.unlike.filter((pick) => pick.id !== id),
   };
   if (!marked) marks[kind].push({ id, box });
-  go(marks);
+  searchWith(marks);
 }
 
 function makeCard({ id, name, size, time }) {

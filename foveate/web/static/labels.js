@@ -5,7 +5,7 @@ import { focusCrop, paintCrops, showCrops, undecided } from "./crops.js";
 import { adopt, canUndo, changes, decide, inTurn, isUndo, undo } from "./decisions.js";
 import { $, counted, html, notify, sentence } from "./dom.js";
 import { openEditor } from "./editor.js";
-import { askOf, go, place } from "./place.js";
+import { NO_QUERY, askOf, go, place } from "./place.js";
 
 const RECOUNT_MS = 250;
 const NOUNS = { open: "proposed or doubtful boxes to review, the least certain first", confirmed: "confirmed", rejected: "rejected" };
@@ -123,7 +123,7 @@ $("remove").addEventListener("click", told(async () => {
 }));
 $("export-form").addEventListener("change", paint);
 $("pause").addEventListener("click", told(() => change({ paused: !current().paused })));
-$("another").addEventListener("click", () => go({ tab: "folder", text: "", picture: null, like: [], unlike: [], searched: false }));
+$("another").addEventListener("click", () => go({ ...NO_QUERY, tab: "folder", searched: false }));
 $("edit-boxes").addEventListener("click", () => openEditor(place().picture.id, listing.concepts, { concept: current().id }));
 $("learn").addEventListener("click", () => inTurn(() => {}).then(learn));
 $("show").addEventListener("change", () => go({ show: $("show").value }));

@@ -1,11 +1,13 @@
 // Where the user is lives in the address, so that the back button, reloading and bookmarks all work.
 
-// The query is `text`, a `picture`, or both. `like` and `unlike` are the marks on its hits.
+import { $, notify } from "./dom.js";
+
+// The query is all of its parts together. `like` and `unlike` are the marks on its hits.
+export const NO_QUERY = { text: "", without: "", picture: null, like: [], unlike: [], cutOff: null };
 const START = {
-  tab: "folder", text: "", picture: null, like: [], unlike: [], searched: false, top: 24, cutOff: null, open: null, explain: false,
+  ...NO_QUERY, tab: "folder", searched: false, top: 24, open: null, explain: false,
   within: "", after: "", before: "", concept: null, show: "open",
 };
-const AFRESH = { like: [], unlike: [], cutOff: null, open: null, explain: false };
 
 export function place() {
   try {
@@ -19,28 +21,27 @@ export function place() {
 export function go(changes, { replace = false, again = false } = {}) {
   const address = `#${encodeURIComponent(JSON.stringify({ ...place(), ...changes }))}`;
   history[replace || address === location.hash ? "replaceState" : "pushState"](null, "", address);
+  // The user has moved on, so whatever went wrong with their last step no longer matters.
+  if (!replace) notify(null);
   dispatchEvent(new PopStateEvent("popstate", { state: { again } }));
 }
 
-/** Start afresh from one picture. With a box or `searched`, search at once. */
-export const startFrom = (id, box = null, searched = box !== null) =>
-  go({ ...AFRESH, text: "", picture: { id, box }, searched, tab: searched ? "hits" : place().tab });
+export const hasQuery = ({ text, without, picture, like }) => Boolean(text || without || picture || like.length);
 
-/** Another box on the picture of the search, or the same again, keeps its words and marks. */
-export function searchAgain(id, box) {
-  if (place().searched && place().picture?.id === id) go({ picture: { id, box }, tab: "hits" }, { again: true });
-  else startFrom(id, box, true);
+const typed = () => ({ text: $("text").value.trim(), without: $("without").value.trim() });
+
+/** Change some parts of the query, and search. The others stay, and so do words that are typed but not yet entered. */
+export function searchWith(changes = {}) {
+  const parts = { ...typed(), ...changes };
+  const searched = hasQuery({ ...place(), ...parts });
+  go({ ...parts, searched, open: null, tab: searched ? "hits" : "folder" }, { again: true });
 }
 
-/** Words join a picture that has been searched with, and take the place of one that has not. */
-export function startFromWords(text, picture = place().searched ? place().picture : null) {
-  const searched = Boolean(text || picture);
-  const same = text === place().text && picture?.id === place().picture?.id;
-  go({ ...(same ? {} : AFRESH), text, picture, searched, tab: searched ? "hits" : "folder" }, { again: true });
-}
+/** The search waits for a box, or for the user to ask for the whole picture. */
+export const choosePicture = (id) => go({ ...typed(), picture: { id, box: null }, searched: false, open: null });
 
 /** Only "every match" asks again for a new cut-off. Otherwise it just moves the line between matches and weak hits. */
-export const askOf = ({ text, picture, like, unlike, top, cutOff, within, after, before }) => ({
-  text: text || null, like: picture ? [picture, ...like] : like, unlike, top, min_score: top ? null : cutOff,
-  pictured: Boolean(picture), within, after, before,
+export const askOf = ({ text, without, picture, like, unlike, top, cutOff, within, after, before }) => ({
+  text: text || null, without: without ? [without] : [], like: picture ? [picture, ...like] : like, unlike,
+  top, min_score: top ? null : cutOff, pictured: Boolean(picture), within, after, before,
 });

@@ -1,7 +1,7 @@
 // The server's state, watched for as long as the page is open.
 
 import { json } from "./api.js";
-import { $, counted, html, notify } from "./dom.js";
+import { $, counted, html, stand } from "./dom.js";
 
 const BUSY_MS = 600;
 const IDLE_MS = 3000;
@@ -12,8 +12,10 @@ let complaint = null;
 export const serverChanges = new EventTarget();
 export let server = null;
 
-function indexingText({ indexing: { done, total, secondsLeft }, downloading, improving }) {
-  if (downloading) return `Downloading the model, once: ${downloading[0]} of ${downloading[1]} MB`;
+function indexingText({ indexing, downloading, improving }) {
+  if (downloading) return `Downloading a model, once: ${downloading[0]} of ${downloading[1]} MB`;
+  if (!indexing) return "";
+  const { done, total, secondsLeft } = indexing;
   if (!total) return "Looking for new photos…";
   if (!done) return "Loading the model…";
   const left = secondsLeft < 90 ? `${Math.ceil(secondsLeft)} s` : `${Math.round(secondsLeft / 60)} min`;
@@ -23,7 +25,7 @@ function indexingText({ indexing: { done, total, secondsLeft }, downloading, imp
 
 /** A complaint is made once, and taken back when its cause has gone. */
 function complain(message) {
-  if (message !== complaint && (message || $("notice").dataset.message === complaint)) notify(message);
+  if (message !== complaint) stand(message);
   complaint = message;
 }
 
@@ -39,13 +41,13 @@ export async function watch(path = "state", body = undefined) {
     if (++misses > 1 || body || !server) complain(error.message);
   }
   clearTimeout(timer);
-  timer = setTimeout(watch, server?.indexing || misses ? BUSY_MS : IDLE_MS);
+  timer = setTimeout(watch, server?.indexing || server?.downloading || misses ? BUSY_MS : IDLE_MS);
 }
 
 function show({ folder, indexing, skipped, skippedCount, words }) {
   $("folder-name").textContent = folder.split(/[/\\]/).pop() || folder;
   $("folder-name").title = folder;
-  $("indexing-text").textContent = indexing ? indexingText(server) : "";
+  $("indexing-text").textContent = indexingText(server);
   $("progress").hidden = !indexing;
   // Not hidden or disabled, either of which would drop the focus.
   $("rescan").ariaDisabled = Boolean(indexing);
@@ -59,6 +61,6 @@ function show({ folder, indexing, skipped, skippedCount, words }) {
 }
 
 $("rescan").addEventListener("click", () => {
-  notify((complaint = null));
+  stand((complaint = null));
   watch("update", {});
 });

@@ -3,7 +3,7 @@
 import { describe, imageAddress } from "./api.js";
 import { between, middleThird, nudged, pixelAt } from "./boxes.js";
 import { $, notify, outlines, picture } from "./dom.js";
-import { place, searchAgain, startFromWords } from "./place.js";
+import { go, hasQuery, place, searchWith } from "./place.js";
 
 const LEAST_DRAG = 5;
 const stage = $("stage");
@@ -14,9 +14,8 @@ let arriving = null;
 
 export function showQuery(query) {
   wanted = query;
-  $("welcome").hidden = Boolean(query || place().text);
+  $("welcome").hidden = hasQuery(place());
   $("query").hidden = $("whole").hidden = !query;
-  $("forget").hidden = !query || !place().text;
   if (query) arriving = load(query);
 }
 
@@ -29,7 +28,9 @@ async function load(query) {
     shown = { id: query.id, size };
     draw(query.box);
   } catch (error) {
-    showQuery(null);
+    if (wanted !== query) return;
+    if (error.refused) go({ picture: null }, { replace: true });
+    else $("query").hidden = true;
     notify(error.message);
   }
 }
@@ -39,6 +40,7 @@ function draw(box) {
   stage.querySelector("svg").replaceChildren(...outlines(box ? [box] : []));
 }
 
+const searchBy = (box) => searchWith({ picture: { id: wanted.id, box } });
 const pointOf = (event) => pixelAt(event, stage.firstChild, shown.size);
 const dragTo = (event) => draw(between(anchor.pixel, pointOf(event)));
 
@@ -60,7 +62,7 @@ stage.addEventListener("pointerup", (event) => {
   const dragged = Math.min(Math.abs(event.clientX - anchor.x), Math.abs(event.clientY - anchor.y)) >= LEAST_DRAG;
   if (!dragged || !shown.box[2] || !shown.box[3]) return abandon();
   anchor = null;
-  searchAgain(shown.id, shown.box);
+  searchBy(shown.box);
 });
 
 stage.addEventListener("keydown", async (event) => {
@@ -70,10 +72,9 @@ stage.addEventListener("keydown", async (event) => {
   await arriving;
   if (!shown || shown.id !== wanted?.id) return;
   if (event.key === "Escape") return abandon();
-  if (event.key === "Enter") return searchAgain(shown.id, shown.box);
+  if (event.key === "Enter") return searchBy(shown.box);
   const box = nudged(shown.box ?? middleThird(shown.size), event, shown.size, Math.max(...shown.size) / 50);
   if (box) draw(box);
 });
 
-$("whole").addEventListener("click", () => searchAgain(wanted.id, null));
-$("forget").addEventListener("click", () => startFromWords(place().text, null));
+$("whole").addEventListener("click", () => searchBy(null));

@@ -2,7 +2,7 @@
 
 import { json } from "./api.js";
 import { $, notify } from "./dom.js";
-import { startFrom } from "./place.js";
+import { choosePicture } from "./place.js";
 import { server } from "./server.js";
 
 async function upload(file) {
@@ -12,8 +12,7 @@ async function upload(file) {
   if (file.size > limit) return notify(`That file is over the limit of ${limit >> 20} MB.`);
   try {
     const { id } = await json("uploads", file);
-    notify(null);
-    startFrom(id);
+    choosePicture(id);
   } catch (error) {
     notify(error.message);
   }
