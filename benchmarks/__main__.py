@@ -13,6 +13,7 @@ PARTS = (
     "waiting",
     "peers",
     "queries",
+    "words",
     "labelling",
     "zooms",
     "looks",

@@ -179,17 +179,14 @@ def fit_box(photos: foveate.Collection, shown: list[set[str]], objects: list[Obj
 
 
 def fit_whole_image(data: Path, indexes: Path, model: str) -> Curve:
-    """The mean of the sets' own curves."""
-    curves = []
+    pairs = []
     for name, part in WHOLE_IMAGES.items():
         with (data / name / "labels.csv").open(encoding="utf-8") as file:
             labels = {f"{name}-{row['file']}": row["label"] for row in csv.DictReader(file)}
-        photos, pairs = collection(sorted((data / name / "images").iterdir())[part], indexes, name, model), []
+        photos = collection(sorted((data / name / "images").iterdir())[part], indexes, name, model)
         for query in (files := photos.images())[::5]:
             pairs += scored(photos, query, None, {each for each in files if labels[each.name] == labels[query.name]})
-        curves.append(curve(*zip(*pairs, strict=True)))
-        show(f"{model} on {name}", **curves[-1]._asdict())
-    return Curve(*np.mean(curves, axis=0))
+    return curve(*zip(*pairs, strict=True))
 
 
 def fit(name: str, data: Path, indexes: Path) -> None:

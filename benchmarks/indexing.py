@@ -16,7 +16,7 @@ from foveate.core.runtime import Runtime
 from foveate.imaging.grids import grid_size
 from foveate.imaging.pictures import open_picture
 from foveate.models.runtime.dinov2_network import dinov2_network
-from foveate.models.runtime.siglip_network import siglip_network
+from foveate.models.runtime.siglip2_network import siglip2_image_tower
 
 IMAGES, ROUNDS = 160, 3
 RATE = "images_per_s"
@@ -27,23 +27,23 @@ def run(bench: Bench) -> None:
     for file in sorted((bench.data / "objects/images").iterdir())[:IMAGES]:
         shutil.copy(file, folder)
     # In turns, since a shared machine's speed drifts.
-    turns = [(_index, folder, OneSiglipVector), (_index, folder, "dinov2-siglip"), (_bare, folder)]
+    turns = [(_index, folder, OneSiglipVector), (_index, folder, "dinov2-siglip2"), (_bare, folder)]
     rounds = zip(*([apart(*turn) for turn in turns] for _ in range(ROUNDS)), strict=True)
     peer, ours, bare = ({name: median(run[name] for run in runs) for name in runs[0]} for runs in rounds)
     show("one SigLIP vector", **peer)
     show("bare inference of both networks", **bare, foveate_against_it=ours[RATE] / bare[RATE])
     others = {model: apart(_index, folder, model) for model in ("dinov2", "classic")}
-    for model, figures in ({"dinov2-siglip": ours} | others).items():
+    for model, figures in ({"dinov2-siglip2": ours} | others).items():
         show(model, **figures, against_peer=figures[RATE] / peer[RATE])
     # Loading the networks weighs less in a longer job.
     whole = Path(shutil.copytree(bench.data / "objects/images", bench.scratch / "all"))
-    before, ours, after = apart(_bare, folder), apart(_index, whole, "dinov2-siglip"), apart(_bare, folder)
-    show("dinov2-siglip on all of objects", **ours, against_bare=2 * ours[RATE] / (before[RATE] + after[RATE]))
+    before, ours, after = apart(_bare, folder), apart(_index, whole, "dinov2-siglip2"), apart(_bare, folder)
+    show("dinov2-siglip2 on all of objects", **ours, against_bare=2 * ours[RATE] / (before[RATE] + after[RATE]))
 
 
 def _bare(folder: Path) -> dict[str, float]:
     """One image on each core, with the networks loaded and the pixels ready."""
-    networks = dinov2_network("small", Runtime()), siglip_network(Runtime())
+    networks = dinov2_network("small", Runtime()), siglip2_image_tower(Runtime())
     photos = map(open_picture, sorted(folder.iterdir())[: IMAGES // 2])
     pixels = [(photo.view(grid_size(photo.size, 22 * 22, 14)), photo.view((224, 224))) for photo in photos]
 
@@ -62,7 +62,7 @@ def _index(folder: Path, contender: Any) -> dict[str, float]:
     index, count = folder.with_name("index"), len(list(folder.iterdir()))
     photos = contender(folder, index) if isinstance(contender, type) else foveate.Collection(folder, index, contender)
     seconds, disk = timed(photos.update)[0], disk_bytes(index)
-    words = {"text": "a dog", "refine": 4} if contender == "dinov2-siglip" else {}
+    words = {"text": "a dog", "refine": 4} if contender == "dinov2-siglip2" else {}
     photos.search(min(folder.iterdir()), foveate.Box(50, 50, 100, 100), top=10, **words)
     figures = {
         RATE: count / seconds,

@@ -12,6 +12,7 @@ from PIL import Image
 
 import foveate
 from benchmarks.measuring import WORDS, Bench, apart, memory_mb, show, timed
+from benchmarks.words import cold_index
 from foveate.collection.search.inspector import USUAL_DEPTH
 from foveate.core.boxes import overlaps
 from foveate.core.labels import least_certain_first
@@ -93,7 +94,7 @@ def learning_again(bench: Bench) -> None:
         foveate.Concept(label, [foveate.Example(folder / file, box) for file, box in _largest(truth[label])])
         for label in sorted(truth, key=lambda label: -len(truth[label]))[:7]
     ]
-    figures = apart(_label, folder, _cold(bench), concepts)
+    figures = apart(_label, folder, cold_index(bench), concepts)
     del figures["found"], figures["index_s"]
     show(f"{FOLDER} photos, 7 concepts", **figures, again_ratio=figures["again_s"] / figures["first_s"])
 
@@ -103,7 +104,7 @@ def refining(bench: Bench) -> None:
     folder, cases = bench.collection("objects").folder, bench.study("objects").data.cases
     seconds: dict[str, list[float]] = {"rough": [], "first": [], "kept": []}
     for number, case in enumerate(cases[:: len(cases) // SEARCHES][: SEARCHES + 1]):
-        with foveate.Collection(folder, _cold(bench)) as photos:
+        with foveate.Collection(folder, cold_index(bench)) as photos:
             photos.search(folder / cases[1].image)
             query = folder / case.image
             taken = {"rough": timed(photos.search, query, case.box.grown(0.97))[0]}
@@ -209,12 +210,3 @@ def _image_guided(folder: Path, concepts: list[foveate.Concept]) -> tuple[float,
 
 
 _OF_OBJECTS = "WHERE layer IN (SELECT id FROM layers WHERE origin = 'objects')"
-
-
-def _cold(bench: Bench) -> Path:
-    """A copy of the index that has kept no objects and no closer looks."""
-    shutil.rmtree(index := bench.scratch / "cold", ignore_errors=True)
-    shutil.copytree(bench.indexes / "objects", index)
-    with closing(sqlite3.connect(index / "catalogue.sqlite")) as db, db:
-        db.execute("DELETE FROM encodings WHERE layer IN (SELECT id FROM layers WHERE origin IN ('objects', 'looks'))")
-    return index

@@ -57,7 +57,7 @@ def run(bench: Bench) -> None:
                 page.wait_for_timeout(500)
                 place = {"picture": ask["like"][0], "searched": True, "tab": "hits"}
                 shown.append(page.evaluate(TIME_TO_HITS, quote(json.dumps(place))))
-                page.get_by_text("hits, from").wait_for()
+                page.get_by_text("Found ").wait_for()
             show("first hits", api_ms=median(direct), page_ms=median(shown), ratio=median(shown) / median(direct))
 
             def answer(ask: dict[str, Any], refine: bool = False) -> bytes:

@@ -14,10 +14,10 @@ from foveate.scenarios.metrics.retrieval import run_query
 
 def run(bench: Bench) -> None:
     contenders = {"one SigLIP vector": OneSiglipVector, "one DINOv2 vector": OneVector, "colour histogram": Histogram}
-    for label, contender in ({"foveate": "dinov2-siglip"} | contenders).items():
+    for label, contender in ({"foveate": "dinov2-siglip2"} | contenders).items():
         contest(bench, "objects", label, contender)
     contest(bench, "logos", "one SigLIP vector", OneSiglipVector)
-    contest(bench, "covers", "foveate, refine=24", "dinov2-siglip", refine=24)
+    contest(bench, "covers", "foveate, refine=24", "dinov2-siglip2", refine=24)
     for label, contender in (contenders | {"SIFT": Sift}).items():
         contest(bench, "covers", label, contender)
 
@@ -48,7 +48,7 @@ def _compete(bench: Bench, name: str, contender: Any, options: dict[str, Any]) -
     photos.search = timed_search
     quality = pooled((run_query(photos, task) for task in tasks_of(study)), "map", "map_small", "boxed")
     query_ms = 1000 * median(times)
-    if contender in ("dinov2-siglip", OneSiglipVector) and study.data.cases[0].box:
+    if contender in ("dinov2-siglip2", OneSiglipVector) and study.data.cases[0].box:
         in_words = pooled(
             (run_query(photos, task) for task in tasks_of(bench.in_words(name, **options))), "map", "map_small"
         )

@@ -22,7 +22,7 @@ def run(bench: Bench) -> None:
             bench.scenario("interiors") | searching | {"sweep": {"explorer": EXPLORERS}},
             ("found@2", "found@4", "found@8", "found@12", "gap", *paths),
         ),
-        "maps": (viewing | {"task": "scanpath", "sweep": {"model": ["dinov2-siglip", "classic"]}}, (*maps, "nss")),
+        "maps": (viewing | {"task": "scanpath", "sweep": {"model": ["dinov2-siglip2", "classic"]}}, (*maps, "nss")),
     }
     for name, (scenario, metrics) in studies.items():
         summary = foveate.run(scenario, bench.indexes / f"people-{name}")

@@ -29,7 +29,7 @@ def _through_the_api(bench: Bench) -> float:
 
 def _through_the_runner(bench: Bench, seeds: int, options: dict[str, object]) -> tuple[float, float, float]:
     scenario, workers = bench.scenario("objects") | options | {"seeds": list(range(seeds))}, [0.0]
-    apart(_update, bench, options.get("model", "dinov2-siglip"))
+    apart(_update, bench, options.get("model", "dinov2-siglip2"))
 
     def watch(done: int, total: int) -> None:
         if done == total:

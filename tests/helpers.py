@@ -95,7 +95,7 @@ def encoded(image, form="JPEG", **options):
     return out.getvalue()
 
 
-def write_video(file, frames, times=None, codec="libx264", turned=False, **tags):
+def write_video(file, frames, times=None, codec="libx264", turned=False, sound=False, **tags):
     """Ten frames a second, unless `times` are given. `turned` stores them on their side, as a phone does."""
     frames = [frame.transpose(Image.Transpose.ROTATE_90) for frame in frames] if turned else frames
     with av.open(file, "w") as container:
@@ -108,6 +108,11 @@ def write_video(file, frames, times=None, codec="libx264", turned=False, **tags)
         stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         if turned:
             stream.set_display_rotation(-90)
+        if sound:
+            audio, silence = container.add_stream("aac", 8000), np.zeros((2, 800 * len(frames)), np.float32)
+            samples = av.AudioFrame.from_ndarray(silence, "fltp", "stereo")
+            samples.sample_rate, samples.pts = 8000, 0
+            container.mux([*audio.encode(samples), *audio.encode()])
         for number, picture in enumerate(frames):
             frame = av.VideoFrame.from_image(picture)
             frame.pts, frame.time_base = round(10 * times[number]) if times else number, Fraction(1, 10)

@@ -53,7 +53,7 @@ def reel(tmp_path_factory):
         frames[number] = photo("grass" if number < 30 else "brick").resize((480, 360))
         frames[number].paste(photo("cat").resize((180, 120)), (20 + 3 * number, 40))
     write_video(folder / "reel.mov", frames, turned=True, creation_time="2021-06-15T12:00:00Z")
-    return indexed(folder, "dinov2-siglip")[0]
+    return indexed(folder, "dinov2-siglip2")[0]
 
 
 def test_one_file_gives_each_moment_with_an_upright_box(reel):

@@ -51,7 +51,7 @@ def test_words_that_match_nothing_give_nothing_or_only_weak_hits(photos, words):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"text": ""}, "say in English"), ({"text": "cat " * 70}, "too long"), ({"text": "a" * 10**6}, "too long")],
+    [({"text": ""}, "say in words"), ({"text": "cat " * 70}, "too long"), ({"text": "a" * 10**6}, "too long")],
 )
 def test_bad_words_are_refused_before_any_work(photos, options, message):
     with pytest.raises(foveate.InputError, match=message):
@@ -111,7 +111,7 @@ def test_an_index_gains_only_the_new_layer_and_answers_pictures_without_it(folde
     for number in range(3):
         shutil.copy(demo.folder / f"scene-00{number}.jpg", folder)
     (plain := foveate.Collection(folder, model="dinov2")).update()
-    default = foveate.Collection(folder)
+    default = foveate.Collection(folder, model="dinov2-siglip2")
     before = default.search(*cat)
     assert (before.hits, before.provisional, default.lacking()) == (plain.search(*cat).hits, True, 3)
     with pytest.raises(foveate.InputError, match="not indexed for words yet"):

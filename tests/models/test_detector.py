@@ -6,7 +6,7 @@ from foveate.core.boxes import overlaps
 from foveate.core.runtime import Runtime
 from foveate.imaging.pictures import open_picture
 from foveate.models.detect import detect
-from foveate.models.dinov2_siglip import Dinov2Siglip
+from foveate.models.dinov2_siglip2 import Dinov2Siglip2
 from foveate.models.owlvit import OwlVit
 from foveate.models.runtime.owlvit_network import owlvit_network
 from foveate.store.codec.derived import OBJECTS
@@ -40,7 +40,7 @@ def test_words_are_split_as_transformers_splits_them(reference):
 
 
 def test_a_pass_is_kept_in_100_kb_and_hardly_changes():
-    objects = detect(OwlVit(), Dinov2Siglip(), open_picture(photo("cup")), is_fovea=False)
+    objects = detect(OwlVit(), Dinov2Siglip2(), open_picture(photo("cup")), is_fovea=False)
     kept = OBJECTS.decode(row := OBJECTS.encode(objects))
     assert len(row.geometry) + len(row.descriptors) < 100_000 and len(kept.boxes) > 200
     assert np.allclose(kept.boxes, objects.boxes, atol=1e-3)

@@ -11,6 +11,7 @@ from foveate.models import signatures
 from foveate.models.runtime.binder import GRAPHS
 from foveate.models.runtime.dinov2_network import dinov2_network
 from foveate.models.runtime.session import Session
+from foveate.models.runtime.siglip2_network import siglip2_image_tower, siglip2_text_tower
 from foveate.models.runtime.siglip_network import siglip_network
 from tests.helpers import ROOT, Beads, beads, noise, photo
 
@@ -44,7 +45,7 @@ def test_tokens_do_not_depend_on_the_number_of_threads(monkeypatch):
     monkeypatch.setattr(Session, "run", run)
     for threads in (1, 3):
         with using_cores(threads):
-            paths.append(foveate.scanpath(photo(), "dinov2-siglip"))
+            paths.append(foveate.scanpath(photo(), "dinov2-siglip2"))
     assert used == [1, 1, 3, 3]
     assert np.array_equal(paths[0].descriptors, paths[1].descriptors)
 
@@ -119,21 +120,30 @@ def test_a_bad_model_is_refused_by_name(model, named):
         foveate.scanpath(photo(), model)
 
 
-def test_siglip_matches_transformers():
+@pytest.mark.parametrize("name", ["siglip", "siglip2"])
+def test_siglip_matches_transformers(name):
     """Both towers are quantised here."""
-    network = siglip_network(Runtime())
-    with np.load(ROOT / "tests/data/siglip-reference.npz") as reference:
+    text = (siglip_network if name == "siglip" else siglip2_text_tower)(Runtime())
+    image = text.image if name == "siglip" else siglip2_image_tower(Runtime())
+    with np.load(ROOT / f"tests/data/{name}-reference.npz") as reference:
         texts = reference["texts"].tolist()
-        assert [network.pieces(text) for text in texts] == reference["ids"].tolist()
-        assert min(network.words(text) @ own for text, own in zip(texts, reference["text"], strict=True)) > 0.995
-        assert network.regions(reference["pixels"], np.ones((1, 14, 14)), [1])[0] @ reference["image"][0] > 0.99
+        assert [text.pieces(each) for each in texts] == reference["ids"].tolist()
+        assert min(text.words(each) @ own for each, own in zip(texts, reference["text"], strict=True)) > 0.995
+        assert image.regions(reference["pixels"], np.ones((1, 14, 14)), [1])[0] @ reference["image"][0] > 0.99
 
 
-def test_the_default_model_keeps_the_foas_of_dinov2():
-    plain, described = (foveate.scanpath(photo(), model) for model in ("dinov2", "dinov2-siglip"))
-    assert np.array_equal(plain.centres, described.centres)
-    assert np.array_equal(plain.descriptors, described.descriptors[:, :384])
-    assert described.descriptors.shape == (33, 1152)
+def test_the_default_model_keeps_the_foas_of_dinov2_and_fires_the_thing_before_its_ground(photos, cats):
+    """In each scene a cat lies on a busy ground, which has as much contrast."""
+    ranks = {"dinov2": [], "default": []}
+    for file, box in cats.items():
+        plain, described = foveate.Collection(photos.folder, model="dinov2").scanpath(file), photos.scanpath(file)
+        assert described.descriptors.shape == (33, 1152) and described.fault() is None
+        rows = [plain.centres.tolist().index(centre) for centre in described.centres.tolist()]
+        assert np.array_equal(plain.descriptors[rows], described.descriptors[:, :384])
+        assert np.array_equal(np.array(rows)[described.regions], plain.regions)
+        for name, path in {"dinov2": plain, "default": described}.items():
+            ranks[name].append(next(foa.rank for foa in path.foas if box.holds(foa.x, foa.y)))
+    assert max(ranks["default"]) <= 3 and sum(ranks["default"]) < sum(ranks["dinov2"])
 
 
 def test_a_box_on_an_outside_photo_is_found_without_encoding_all_of_it(photos, cats, monkeypatch):

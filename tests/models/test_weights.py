@@ -33,10 +33,12 @@ def hub(tmp_path):
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            reply, start = server.replies.pop(0), int(self.headers.get("Range", "bytes=0-")[6:-1])
+            reply, (start, last) = server.replies.pop(0), self.headers.get("Range", "bytes=0-")[6:].split("-")
+            start = int(start)
             server.starts.append(start)
             content, end = (b"", 0) if isinstance(reply, int) else reply if isinstance(reply, tuple) else (reply, None)
-            self.send_response(reply if isinstance(reply, int) else 206 if start else 200)
+            content = content[: int(last) + 1] if last else content
+            self.send_response(reply if isinstance(reply, int) else 206 if start or last else 200)
             self.send_header("Retry-After", "0")
             self.send_header("Content-Length", len(content[start:]))
             self.end_headers()
@@ -80,6 +82,15 @@ def test_a_busy_server_is_tried_again_and_a_broken_download_goes_on_where_it_sto
     said += python(FETCH, **hub.environment)
     assert said.endswith("built\n") and hub.starts == [0, 0, 0, 1_200_000, 1_200_000]
     assert re.findall(r"Downloaded (\d)", said) == ["1", "2"]
+
+
+def test_the_tensors_that_are_not_needed_are_not_downloaded(hub):
+    checksum = hashlib.sha256(WHOLE[:1000] + bytes(1_499_000) + WHOLE[1_500_000:]).hexdigest()
+    gapped = FETCH.replace("import Checkpoint", "import Checkpoint, Gap").replace(
+        "try:", f"checkpoint = checkpoint._replace(gap=Gap(1000, 1_500_000, {checksum!r}))\ntry:"
+    )
+    hub.replies = [WHOLE, (WHOLE, 1_800_000), WHOLE]
+    assert python(gapped, **hub.environment).endswith("built\n") and hub.starts == [0, 1_500_000, 1_800_000]
 
 
 def test_a_server_that_stays_busy_is_named(hub):

@@ -63,7 +63,7 @@ def test_a_parameter_or_a_helper_may_share_the_name_of_a_member():
 def test_a_wrapper_that_forwards_its_members_has_their_capabilities():
     class Wrapper:
         def __getattr__(self, name):
-            return getattr(resolve("model", "dinov2-siglip"), name)
+            return getattr(resolve("model", "dinov2-siglip2"), name)
 
     assert capabilities(resolve("model", Wrapper())).offers == {"cosine", "grid", "words"}
 

@@ -15,6 +15,8 @@ from PIL import ExifTags, Image
 import foveate
 from foveate.core.members import Content, Member
 from foveate.imaging.pictures import open_picture
+from foveate.models.dinov2 import Dinov2
+from foveate.models.dinov2_siglip import Dinov2Siglip
 from foveate.store.ann.vector_index import VectorIndex
 from foveate.store.catalogue.catalogue import Catalogue, File
 from foveate.store.catalogue.database import Database
@@ -22,7 +24,7 @@ from foveate.store.catalogue.layer import Layer
 from foveate.store.catalogue.migrations import MIGRATIONS
 from foveate.store.catalogue.schema import FORMAT_VERSION
 from foveate.store.codec.rows import Encoding
-from tests.helpers import ROOT, Beads, bead_collection, beads, command, names, noise, write_video
+from tests.helpers import ROOT, Beads, bead_collection, beads, cli, command, names, noise, write_video
 from tests.store.test_faults import bound_by_permissions, full_disk
 
 
@@ -47,6 +49,31 @@ def test_an_index_of_every_released_format_opens_whole(tmp_path, version, model)
         assert (report.unchanged, report.encoded) == (2, 0)
         assert names(collection.search(folder / "cup.jpg")) == ["cup", "cat"]
         assert names(collection.search(folder / "cat.jpg", (30, 20, 60, 60)))[0] == "cat"
+
+
+def test_an_index_goes_on_with_its_model_says_once_how_to_upgrade_and_reuses_its_first_layer(tmp_path, monkeypatch):
+    folder, index = fixture(2, tmp_path)
+    empty = {"FOVEATE_CACHE": tmp_path / "cache", "FOVEATE_WEIGHTS": tmp_path}
+    first, second = (cli("index", folder, "--index", index, **empty) for _ in range(2))
+    assert "0 encoded" in first.stdout and "--model dinov2-siglip2" in first.stderr and second.stderr == ""
+    monkeypatch.setattr(Dinov2, "scanpath", None)
+    with foveate.Collection(folder, index) as kept:
+        assert type(kept.model) is Dinov2Siglip and names(kept.search(text="a cat", top=None)) == ["cat"]
+    with foveate.Collection(folder, index, "dinov2-siglip2") as upgraded:
+        assert upgraded.update().encoded == 2
+    with foveate.Collection(folder, index) as later:
+        assert later.model == upgraded.model and names(later.search(text="a cat", top=None)) == ["cat"]
+
+
+def test_an_index_remembers_its_settings_and_a_model_whose_last_layer_has_not_begun(tmp_path):
+    folder = fixture(2, tmp_path)[0]
+    foveate.Collection(folder, tmp_path / "small", {"name": "dinov2", "size": 56}).update()
+    assert foveate.Collection(folder, tmp_path / "small").model == Dinov2(size=56)
+    with pytest.raises(ZeroDivisionError):
+        foveate.Collection(folder, tmp_path / "broken").update(
+            lambda done, total: 1 / (total - done or 0) if total else 0
+        )
+    assert foveate.Collection(folder, tmp_path / "broken").model.describer == "siglip2"
 
 
 @pytest.mark.parametrize("version", MIGRATIONS)

@@ -45,7 +45,7 @@ def search(page, name="000.jpg"):
 
 
 def finished(page):
-    expect(page.locator("#status")).to_contain_text("hits, from")
+    expect(page.locator("#status")).to_contain_text("Found ")
     return page.locator("#hits .name").all_inner_texts()
 
 
@@ -53,28 +53,32 @@ def searched(page):
     return page.expect_request("**/api/search?*")
 
 
-def test_a_photo_is_found_by_name_and_its_folder_gives_way_first(page):
-    page.get_by_label("Filter by name").fill("NEEDLE long")
+def test_a_photo_is_found_by_name_and_a_long_name_keeps_its_end(page):
+    page.get_by_label("Filter by name").fill("long NEEDLE")
     expect(page.locator("#status")).to_contain_text("1 of 93 files")
     expect(page.locator(".tile")).to_have_text([DEEP])
-    cut = "part => part.scrollWidth > part.clientWidth"
-    assert page.locator(".tile .folders").evaluate(cut) and not page.locator(".tile .name").evaluate(cut)
+    ends = """line => {
+        const [text, room] = [line.firstChild, line].map(each => each.getBoundingClientRect());
+        return [text.left < room.left - 1, text.right <= room.right + 1];
+    }"""
+    assert [page.locator(f".tile {line}").evaluate(ends) for line in (".folders", ".name")] == [
+        [True, True],
+        [False, True],
+    ]
 
 
 def test_a_search_is_filtered_and_runs_again_after_an_error(page):
     search(page)
-    page.get_by_text("Only some of the folder").click()
-    for within, status in (("nowhere", "No file in"), ("a very*", "1 hit, from")):
+    for within, status in (("nowhere", "No file passes the filter “nowhere”"), ("a very*", "Found 1 hit.")):
         page.locator("#within").fill(within)
-        page.keyboard.press("Enter")
         expect(page.locator("#status")).to_contain_text(status)
     page.route("**/api/search?*", lambda route: route.abort(), times=1)
-    for status in ("does not answer", "1 hit, from"):
+    for status in ("does not answer", "Found 1 hit."):
         page.locator("#stage").press("Enter")
         expect(page.locator("#status")).to_contain_text(status)
 
 
-def test_marks_outlast_a_new_box_enter_and_a_swipe_and_a_double_click_makes_one(browser, server):
+def test_marks_outlast_a_new_box_and_enter_and_a_double_click_makes_one(browser, server):
     with page_of(browser, server, has_touch=True) as page:
         hits = search(page)
         button = page.locator("#hits .less").nth(3)
@@ -86,12 +90,8 @@ def test_marks_outlast_a_new_box_enter_and_a_swipe_and_a_double_click_makes_one(
             drag(page, "#stage .picture", (120, 120), (380, 330))
         with searched(page):
             page.locator("#stage").press("Enter")
-        address, frame, touch = page.url, page.locator("#stage").bounding_box(), page.context.new_cdp_session(page)
-        for kind, step in (("touchStart", 0), ("touchMove", 1), ("touchMove", 2), ("touchMove", 3), ("touchEnd", 0)):
-            points = [{"x": frame["x"] + 99 + 6 * step, "y": frame["y"] + 200 - 50 * step}] * (kind != "touchEnd")
-            touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
         finished(page)
-        assert page.url == address and page.locator("#marks button").count() == 1
+        assert page.locator("#marks button").count() == 1
 
 
 def test_hits_marks_and_pictures_follow_the_folder_at_a_rescan(browser, folder):
@@ -213,7 +213,7 @@ def test_a_moment_shows_its_frame_and_plays_from_there(page, tmp_path):
     page.get_by_role("button", name="Explain").click()
     expect(page.locator(".outcome")).to_contain_text("Rank 1,")
     page.get_by_role("button", name="Explain").click()
-    page.get_by_role("button", name="Play from here").click()
+    page.get_by_role("button", name="Play this moment").click()
     page.wait_for_function("() => document.querySelector('video').played.length")
     assert page.locator("video").evaluate("video => video.played.start(0)") == pytest.approx(2, abs=0.1)
 

@@ -56,7 +56,7 @@ def drag_the_cat(page, box):
     drag(page, "#stage .picture", box[:2], (box.x + box.w, box.y + box.h))
 
 
-def finished(page, text="hits, from"):
+def finished(page, text="Found "):
     expect(page.locator("#status")).to_contain_text(text)
     return page.locator(".hit .name").all_inner_texts()
 
@@ -265,7 +265,7 @@ def test_uploads_in_flight_share_one_cap_and_may_be_broken_off(server):
 
 
 def test_words_find_a_thing_and_the_slider_tells_matches_from_weak_hits(page):
-    page.get_by_placeholder("in English").fill("a <cat>")
+    page.get_by_label("What to find").fill("a <cat>")
     page.keyboard.press("Enter")
     assert set(finished(page, "6 are weak")[:3]) == {TURNED, MARKUP, "scene-005.jpg"}
     page.locator("#cut-off").fill("0")

@@ -72,7 +72,7 @@ def test_classic_serves_box_queries(classic, demo):
         ({"name": "ip-match", "minimum": 0.9, "maximum": 0.1}, "minimum ≤ threshold ≤ maximum"),
         ({"name": "ip-match", "content": 0, "space": 0}, "cannot all be 0"),
         ({"name": "ip-match", "k": 0}, "k cannot be 0"),
-        ("ip-match", "needs colour and texture of its model, but Dinov2Siglip offers only cosine, grid"),
+        ("ip-match", "needs colour and texture of its model, but Dinov2Siglip2 offers only cosine, grid"),
     ],
 )
 def test_what_cannot_work_is_refused(photos, cat, coordinator, message):
