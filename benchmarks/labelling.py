@@ -29,6 +29,7 @@ def run(bench: Bench) -> None:
     for name in OWN_THINGS:
         beside_the_peer(bench, name)
     learning_again(bench)
+    many_boxes(bench)
     refining(bench)
     for name in OWN_THINGS:
         corrections(bench, name)
@@ -97,6 +98,39 @@ def learning_again(bench: Bench) -> None:
     figures = apart(_label, folder, cold_index(bench), concepts)
     del figures["found"], figures["index_s"]
     show(f"{FOLDER} photos, 7 concepts", **figures, again_ratio=figures["again_s"] / figures["first_s"])
+
+
+def many_boxes(bench: Bench) -> None:
+    """Ever more of `objects` is finished, with all its labels, and each is scored on its last 200 photos."""
+    photos = bench.collection("objects")
+    last = {file.name for file in photos.images()[-200:]}
+    truth = {
+        label: {f: own[f] for f in own.keys() & last}
+        for label, own in bench.study("objects").data.truth.labelled.items()
+    }
+    for count in (50, 200, 600):
+        concepts = by_finished(bench, "objects", count)
+        seconds, found, peak = apart(_learn, photos.folder, photos.index, concepts)
+        records = (
+            scored(((f.path.name, f) for f in found if f.label == label and f.path.name in last), own, ())
+            for label, own in truth.items()
+            if own
+        )
+        figures = {"concepts": len(concepts), "boxes": sum(len(each.examples) for each in concepts)}
+        show(
+            f"{count} finished",
+            **figures,
+            ap50=fmean(r.metrics["ap50"][0] for r in records),
+            seconds=seconds,
+            peak_mb=peak,
+        )
+
+
+def _learn(folder: Path, index: Path, concepts: list[foveate.Concept]) -> tuple[float, list, float]:
+    """Without zooms, so that the time is that of learning from objects that are stored."""
+    with foveate.Collection(folder, index) as photos:
+        seconds, labels = timed(photos.label, concepts, explorer={"span": 0.01})
+    return seconds, labels.found, memory_mb()
 
 
 def refining(bench: Bench) -> None:

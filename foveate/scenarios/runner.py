@@ -19,7 +19,7 @@ from foveate.core.logs import log
 from foveate.core.options import Counting, checked
 from foveate.core.tasks import Progress
 from foveate.formats.outputs import check_outputs
-from foveate.plugins.registry import METHODS
+from foveate.plugins.registry import METHODS, resolve
 from foveate.scenarios.data.dataset import load_dataset
 from foveate.scenarios.metrics.records import Record
 from foveate.scenarios.report.outputs import write_outputs
@@ -94,7 +94,7 @@ def _encode(study: Study, index: str | os.PathLike[str] | None, ray: str | None,
     models = {each.identities["model"]: each.options["model"] for each in study.plan.configurations}
     for model in models.values():
         with (
-            Collection(study.data.images.folder, index, model, videos=False) as photos,
+            Collection(study.data.images.folder, index, resolve("model", model), videos=False) as photos,
             bars("Indexing", "images") as progress,
         ):
             report = photos.update(progress, ray, refit=True)

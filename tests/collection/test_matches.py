@@ -41,7 +41,9 @@ def test_the_cut_off_is_where_the_probability_is_that_of_a_match(photos, cat):
 
 def test_a_box_always_matches_its_own_photo(photos, cat):
     for box in [(0, 0, 6, 6), (600, 3, 30, 470), (300, 440, 9, 9)]:
-        assert cat[0] in paths(photos.search(cat[0], box, top=None))
+        for top in (None, 10):
+            (own,) = (hit for hit in photos.search(cat[0], box, top=top).hits if hit.path == cat[0])
+            assert not own.weak and own.box.shared_area(foveate.Box(*box))
 
 
 class Doubtful(Beads):

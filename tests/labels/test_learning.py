@@ -301,3 +301,19 @@ def test_an_export_comes_back_with_the_same_photos_finished(half_done, tmp_path,
     foveate.export(half_done.labels(), tmp_path / name, format=form)
     (again := foveate.Labelling(half_done.photos, tmp_path / "again.json")).load(tmp_path / name)
     assert finished(again) == ["0", "7"]
+
+
+def test_a_scenario_compares_detectors(squares, tmp_path):
+    photos, truth = squares
+    rows = [f"{file.name},red,{box}" for file, boxes in truth.items() for box in boxes]
+    (tmp_path / "truth.csv").write_text("\n".join(["file,label,x,y,w,h", *rows]))
+    study = {
+        "task": "label",
+        "images": photos.folder,
+        "truth": tmp_path / "truth.csv",
+        "model": "tests.labels.blobs:Colours",
+    }
+    study |= {"sweep": {"detector": ["tests.labels.blobs:Blobs", "tests.labels.blobs:Blind"]}}
+    study["queries"] = [{"file": file.name, "label": "red", "box": list(truth[file][0])} for file in list(truth)[:2]]
+    results = foveate.run(study, tmp_path / "out")["configurations"]
+    assert [each["metrics"]["ap50"]["mean"] for each in results] == [1, 0]

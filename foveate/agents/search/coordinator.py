@@ -120,6 +120,16 @@ class CoordinatorAgent:
         self._round, ranked.search.compared = ranked, self._compared
         return [None if number in aside.speaking else score for number, score in zip(numbers, scores, strict=True)]
 
+    async def include(self, numbers: Array, least: float) -> None:
+        """Put these agents in the ranking, with at least this score. Any that the policy left asleep are heard now."""
+        state, asleep = self._round, numbers[~self._round.spoke[numbers]]
+        for number, score in zip(asleep.tolist(), await self.scores_of(asleep) if len(asleep) else [], strict=True):
+            if score is not None and number in self._loaded:
+                state.woken.add(number)
+                state.spoke[number], state.search.scores[number] = True, score
+                state.search.heard[number] = len(self._loaded[number].emitted.foas)
+        state.search.scores[numbers] = state.search.scores[numbers].clip(least)
+
     async def look_closer(self, inspector: Inspector, agents: Sequence[ImageAgent]) -> AsyncGenerator[None, None]:
         """These agents, best first, go on to closer looks unless they have had one. Yield as looks arrive."""
         search, policy, plain = self._round.search, self._round.policy, LookPolicy(trust=0)

@@ -38,7 +38,7 @@ class ExploreOptions(TypedDict, total=False):
     point: Annotated[BoxLike | None, SkipValidation, Field(default=None)]
     """A point on the target, instead of a box."""
     text: Annotated[str | None, Field(default=None)]
-    """What to look for, in English. With a target too, the words say where to look first."""
+    """What to look for. With a target too, the words say where to look first."""
     start: Annotated[BoxLike | None, SkipValidation, Field(default=None)]
     """The x and y of the first fixation, in each image and in a video's first frame."""
     top: Annotated[Counting | None, Field(default=None)]

@@ -54,6 +54,9 @@ class Examples:
         self.words = query_words(text, model) if text else None
         self._without = [query_words(each, model) for each in reading.without]
         self.own = set(liked) - {None}
+        boxed = [(shown.photo, shown.box) for shown in self.like if shown.box and shown.photo.digest]
+        self.boxed_members = [member_showing(photo, box).key for photo, box in boxed]
+        self.own_boxes = {photo.digest: [box] for photo, box in boxed}
         self.rejected = {shown.photo.digest for shown in self.unlike} - {*liked, None}
         """The digests of files that hold a counter-example and no example."""
         self.marked_frames, self.rejected_frames = (

@@ -85,14 +85,17 @@ def after_look(candidate: Candidate, score: float, detections: Mapping[Path, lis
 
 
 def hits_of(candidates: Sequence[Candidate], cut_off: float, curve: Curve | None, examples: Examples) -> list[Hit]:
-    """The examples' own files are never weak, and marked ones keep the boxes that they were given."""
+    """The examples that the user has marked are never weak, and keep the boxes that they were given."""
     hits = []
     for candidate in candidates:
-        given = None if candidate.origin.frames else examples.marked.get(candidate.origin.digest)
+        # An example's photo that is listed only for being one has no token on its box.
+        boxes = examples.own_boxes | examples.marked if candidate.score <= cut_off else examples.marked
+        given = None if candidate.origin.frames else boxes.get(candidate.origin.digest)
         for hit in candidate.hits:
-            sure = candidate.own or hit.example or hit.verified
-            probability = curve and (1.0 if sure else round(float(curve.probability(hit.score)), 4))
-            hit = replace(hit, weak=hit.score < cut_off and not sure, probability=probability)
+            probability = curve and (
+                1.0 if candidate.own or hit.example or hit.verified else round(float(curve.probability(hit.score)), 4)
+            )
+            hit = replace(hit, weak=hit.score < cut_off and not hit.example, probability=probability)
             hits.append(_with_boxes(hit, given) if given else hit)
     return hits
 

@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from foveate.agents.search.coordinator import CoordinatorAgent
 from foveate.agents.search.image_agent import ImageAgent
 from foveate.agents.search.query import Query
@@ -129,6 +131,7 @@ class SearchRun:
                 async for _ in ticks:
                     if so_far := self._after_tick(streaming):
                         yield so_far
+            await self._include_examples()
             self._first_round, ranking = False, self._ranking()
             # More files come before a moment's exact ends, in case the deadline leaves no time for both.
             while ranking.unheard and not self._is_crowded(ranking):
@@ -204,6 +207,13 @@ class SearchRun:
         least = self._depth + self._extra if self._depth else 0
         return Round(None if top is None else max(top, self._depth) + self._extra, floor, least)
 
+    async def _include_examples(self) -> None:
+        """A box matches its own photo, even if the thing in it is too small to have a token there."""
+        if self._curve and self._options["min_score"] is None and (keys := self._examples.boxed_members):
+            numbers, chosen = self._scope.numbers(keys), self._scope.chosen
+            numbers = np.unique(numbers[numbers >= 0])
+            await self.coordinator.include(numbers if chosen is None else numbers[chosen[numbers]], self._cut_off)
+
     async def _hear_frames(self, keys: list[bytes]) -> None:
         """A video's moment lasts while the frames beside its best one match too, so those are heard as well."""
         scores = await self.coordinator.scores_of(self._scope.numbers(keys))
@@ -226,12 +236,16 @@ class SearchRun:
 
     def _ranking(self) -> Ranking:
         """What may be listed, and what looks may yet raise into the list."""
-        coordinator, wanted, own = self.coordinator, self._round(), self._examples.own
+        coordinator, wanted, marked = self.coordinator, self._round(), self._examples.marked
         leaders = coordinator.leaders(wanted.top)
         kept_out = self._kept_out_of(leaders)
         leaders = [agent for agent in leaders if agent not in kept_out]
         if (floor := wanted.min_score) is not None:
-            kept = {agent for agent, origin in self._origins.of(leaders if own else []).items() if origin.digest in own}
+            kept = {
+                agent
+                for agent, origin in self._origins.of(leaders if marked else []).items()
+                if origin.digest in marked
+            }
             kept.update(leaders[: wanted.least])
             leaders = [agent for agent in leaders if agent in kept or coordinator.score(agent) >= floor]
         standings, origins = coordinator.standings(leaders), self._origins.of(leaders)

@@ -25,7 +25,8 @@ FALSE_RATES = np.linspace(0, 1, 101)
 
 def run_query(photos: Collection, task: Task) -> Record:
     case, options, relevant = task.case, dict(task.options), task.relevant
-    del options["model"]
+    for network in ("model", "detector"):
+        options.pop(network, None)
     top = task.images if options["top"] == "all" else options["top"]
     options |= {"top": top + 1, "seed": task.seed, "trace": task.traced, "history": True, "text": case.text}
     result = photos.search(photos.folder / case.image if case.image else (), case.box, **options)

@@ -18,6 +18,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from foveate.cluster.connection import cluster_cpus, send_by_value, submit
 from foveate.collection.collection import Collection
 from foveate.plugins.identity import identity
+from foveate.plugins.registry import resolve
 from foveate.scenarios.metrics.records import Record, Task
 from foveate.scenarios.run.pool import Pool
 from foveate.scenarios.run.study import Study
@@ -92,7 +93,7 @@ def _perform_there(name: str, parcels: list[Any], outside: dict[str, str], task:
     site = Site(copy / "images", copy / "index", 1)
     if task.kind in ("search", "label") and (key := (name, identity("model", task.options["model"]))) not in _updated:
         # Every encoding is in the catalogue already, so this only hashes the files and builds the vector index.
-        with Collection(site.folder, site.index, task.options["model"], 1) as photos:
+        with Collection(site.folder, site.index, resolve("model", task.options["model"]), 1) as photos:
             photos.update(refit=True)
         _updated.add(key)
     moved = {

@@ -39,7 +39,7 @@ def perform(site: Site, task: Task) -> Record:
         if "baseline" in task.options:
             record = run_baseline(site.folder, task)
         elif task.kind == "search":
-            record = run_query(_collection(site, task.options["model"]), task)
+            record = run_query(_collection(site, task), task)
         elif task.kind == "label":
             record = score_concept(_labels(site, task), task)
         else:
@@ -73,16 +73,16 @@ def _labels(site: Site, task: Task) -> Labels:
     """One labelling answers all the cases of a run, which arrive one after another."""
     if (key := (site, task.run)) not in _labelled:
         _labelled.clear()
-        _labelled[key] = run_labelling(_collection(site, task.options["model"]), task)
+        _labelled[key] = run_labelling(_collection(site, task), task)
     return _labelled[key]
 
 
-def _collection(site: Site, spec: object) -> Collection:
+def _collection(site: Site, task: Task) -> Collection:
     """The latest stays open, since tasks arrive one configuration after another."""
-    model = resolve("model", spec)
-    key = site, identity("model", model)
+    model, detector = task.options["model"], task.options.get("detector")
+    key = site, identity("model", model) + (identity("detector", detector) if detector else "")
     if key not in _open:
         while _open:
             _open.popitem()[1].close()
-        _open[key] = Collection(site.folder, site.index, model, site.threads, videos=False)
+        _open[key] = Collection(site.folder, site.index, model, site.threads, videos=False, detector=detector)
     return _open[key]

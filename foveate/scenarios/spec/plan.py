@@ -104,7 +104,7 @@ def _configure(scenario: Scenario, choice: dict[str, int], document: Document, f
         _assign(data, key.split("."), _inheriting(key, value, data[key], document) if key in METHODS else value)
         origins[tuple(key.split(".")[:2])] = ("sweep", key, choice[key])
     plugins: dict[str, Any] = {}
-    for key in used:
+    for key in (key for key in used if key != "detector" or data[key]):
         try:
             if key == "recogniser":
                 # Parameters without a name go to the task's usual one, and none at all leaves the choice open.
@@ -122,7 +122,7 @@ def _configure(scenario: Scenario, choice: dict[str, int], document: Document, f
         except FoveateError as error:
             blamed = _culprit(key, data[key], origins) if key in METHODS else origins[key,]
             raise document.mistake(blamed, str(error).removeprefix(": ")) from error
-    data = {key: value for key, value in data.items() if value or key != "recogniser"}
+    data = {key: value for key, value in data.items() if value or key not in ("recogniser", "detector")}
     swept = {key: describe(scenario.sweep[key][place]) for key, place in choice.items()}
     label = ", ".join(value if key in METHODS else f"{key}={value}" for key, value in swept.items())
     label = label or _lone_label(scenario.task, data)

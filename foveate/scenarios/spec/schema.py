@@ -71,7 +71,7 @@ class QueryEntry(Strict):
     file: str | None = None
     """Relative to `images`, or else to the file that lists it."""
     text: str | None = None
-    """Words, in English: alone, or beside the file."""
+    """Words: alone, or beside the file."""
     label: str | None = None
     """By default the file's own label in the truth, or else the words."""
     box: tuple[float, float, float, float] | None = None
@@ -98,6 +98,8 @@ class Options(Strict):
 
     model: Plugin = DEFAULTS["model"]
     """A name, module:Class or file.py:Class; or a mapping of `name` and parameters."""
+    detector: Plugin = None
+    """As `model`. It boxes the objects of a labelling or a refined search. By default `owlvit`."""
     coordinator: Plugin = DEFAULTS["coordinator"]
     """As `model`."""
     emission: Plugin = DEFAULTS["emission"]
@@ -150,10 +152,20 @@ class Scenario(Options):
 
 
 USED_BY: Mapping[Task, Sequence[str]] = {
-    "search": ("model", "coordinator", "emission", "explorer", "recogniser", "top", "refine", "deadline_ms"),
+    "search": (
+        "model",
+        "detector",
+        "coordinator",
+        "emission",
+        "explorer",
+        "recogniser",
+        "top",
+        "refine",
+        "deadline_ms",
+    ),
     "explore": ("model", "explorer", "recogniser", "top", "budget"),
     "scanpath": ("model", "emission"),
-    "label": ("model", "coordinator", "emission", "explorer", "examples"),
+    "label": ("model", "detector", "coordinator", "emission", "explorer", "examples"),
 }
 CASE_KEYS: Mapping[Task, Sequence[str]] = {
     "search": ("queries", "k"),

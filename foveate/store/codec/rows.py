@@ -63,7 +63,8 @@ class Encoding(NamedTuple):
 
     def added_to(self, below: Scanpath, rounding: float | None) -> Scanpath:
         """Of a row that is not placed. Those of formats 1 and 2 have no fire times."""
-        times = np.frombuffer(zlib.decompress(self.geometry) if self.dtype == FACTORED else self.geometry, "<f4")
+        deflated = self.dtype == FACTORED and self.geometry
+        times = np.frombuffer(zlib.decompress(self.geometry) if deflated else self.geometry, "<f4")
         path = below.extended(self.values(rounding))
         return path.retimed(times) if len(times) else path
 

@@ -44,8 +44,7 @@ export function clockTime(seconds) {
   return (hours ? `${hours}:${String(minutes).padStart(2, "0")}` : minutes) + `:${String(rest).padStart(2, "0")}`;
 }
 
-/** The query's own photo is certain, whatever it scores. */
-export const isWeak = (hit, cutOff) => hit.score < cutOff && !hit.example && hit.probability !== 1;
+export const isWeak = (hit, cutOff) => hit.score < cutOff && !hit.example;
 
 export const verdict = (hit, cutOff) => (hit.example ? "example" : hit.verified ? "same item" : isWeak(hit, cutOff) ? "weak match" : "");
 
