@@ -89,6 +89,15 @@ def objects_of(photos: foveate.Collection) -> list[Objects]:
         return list(pool.map(detected, photos.images()))
 
 
+def languages(model: Any) -> np.ndarray:
+    """From each language's mean difference to English. The translations are model-labelled."""
+    with Path(__file__).with_name("translations.csv").open(encoding="utf-8") as file:
+        embeddings = unit(
+            np.array([[model.words(word)[-WIDTH:] for word in row] for row in list(csv.reader(file))[1:]])
+        )
+    return np.linalg.svd((embeddings[:, 1:] - embeddings[:, :1]).mean(axis=0), full_matrices=False)[2]
+
+
 def fit_words(name: str, photos: foveate.Collection, shown: list[set[str]], objects: list[Objects]) -> dict[str, Any]:
     model, labels = photos.model, sorted(set().union(*shown))
     wordings = [(words, label) for label in labels for words in (label, f"a {label}", *OTHER_WORDINGS.get(label, []))]
@@ -99,7 +108,9 @@ def fit_words(name: str, photos: foveate.Collection, shown: list[set[str]], obje
         [np.resize(model.vectors(photos.scanpath(f).descriptors), (33, len(embeddings[0]))) for f in photos.images()]
     )
 
-    bare = Vocabulary(nouns(), shipped_nouns(name), np.zeros((0, WIDTH)), np.zeros(0), np.zeros(WIDTH))
+    bare = Vocabulary(
+        nouns(), shipped_nouns(name), np.zeros((0, WIDTH)), np.zeros(0), np.zeros(WIDTH), languages(model)
+    )
     fitted, junk = (
         unit(compact(bare.direction(each))) for each in (embeddings, np.array([model.words(w) for w in NONSENSE]))
     )
@@ -111,9 +122,8 @@ def fit_words(name: str, photos: foveate.Collection, shown: list[set[str]], obje
     slope, *offsets, intercept = logistic(table, right.ravel(), [0] + [OFFSET_PENALTY] * len(kernel))
     offsets, alone = np.array(offsets) / slope, Curve(-intercept / slope, slope)
     cosines += kernel @ offsets
-    np.savez_compressed(
-        FOLDER / f"{name}-words.npz", fitted=compact(fitted), offsets=offsets, nonsense=junk.mean(axis=0)
-    )
+    arrays = {"fitted": compact(fitted), "offsets": offsets, "nonsense": junk.mean(axis=0), "languages": bare.languages}
+    np.savez_compressed(FOLDER / f"{name}-words.npz", **arrays)
 
     order = np.random.default_rng(0).permutation(len(raw))
     folders = [np.arange(len(raw)), *np.array_split(order, len(raw) // SMALL_FOLDER)]

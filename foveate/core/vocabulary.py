@@ -9,8 +9,8 @@ import numpy as np
 
 from foveate.core.arrays import Array, unit
 
-SAME_MEANING = 0.6
-"""Words with this cosine to a noun are taken to mean it. A translation usually has 0.6 to 0.75."""
+SAME_MEANING = 0.7
+"""Words with this cosine to a noun are taken to mean it. Translations have about 0.85, and kindred things 0.5."""
 MEANINGLESS = 0.5
 """Words with this cosine to the mean of random letters say nothing to the model. Nor do most unknown scripts."""
 KERNEL_POWER = 4
@@ -32,7 +32,7 @@ class QueryWords(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
-    """All its arrays but `nouns` are centred and of unit length. They hold the last values of a model's vector."""
+    """Its vectors are of unit length, and hold the last values of a model's vector. All but `nouns` are directions."""
 
     names: Sequence[str]
     nouns: Array
@@ -42,15 +42,17 @@ class Vocabulary:
     offsets: Array
     """Captions seldom name some things, such as a person, so their cosines are too low. Others' are too high."""
     nonsense: Array
+    languages: Array
+    """Orthogonal directions in which words of other languages differ from English ones that mean the same."""
 
     @cached_property
-    def centred(self) -> Array:
-        centred: Array = self.nouns - self.nouns.mean(axis=0)
-        return centred
+    def noun_directions(self) -> Array:
+        return self.direction(self.nouns)
 
     def direction(self, embedding: Array) -> Array:
-        """What all words share says nothing of a picture, so it is taken away."""
-        return unit(unit(embedding[..., -self.nouns.shape[1] :]) - self.nouns.mean(axis=0))
+        """What all words share says nothing of a picture, and nor does their language, so both are taken away."""
+        centred = unit(embedding[..., -self.nouns.shape[1] :]) - self.nouns.mean(axis=0)
+        return unit(centred - centred @ self.languages.T @ self.languages)
 
     def kernel(self, directions: Array) -> Array:
         likeness: Array = (directions @ self.fitted.T).clip(0) ** KERNEL_POWER
@@ -58,10 +60,11 @@ class Vocabulary:
 
     def read(self, embedding: Array) -> QueryWords:
         direction = self.direction(embedding)
-        likeness = unit(self.centred) @ direction
+        likeness = self.noun_directions @ direction
+        noun = self.names[int(likeness.argmax())] if likeness.max() >= SAME_MEANING else None
         return QueryWords(
             np.pad(direction * np.linalg.norm(embedding), (len(embedding) - len(direction), 0)),
             float(self.kernel(direction) @ self.offsets),
-            self.names[int(likeness.argmax())] if likeness.max() >= SAME_MEANING else None,
-            bool(direction @ self.nonsense >= MEANINGLESS),
+            noun,
+            noun is None and bool(direction @ self.nonsense >= MEANINGLESS),
         )

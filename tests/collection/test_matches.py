@@ -105,8 +105,8 @@ def test_other_languages_find_the_thing(photos, cats, words):
 
 @pytest.mark.parametrize("words", ["asdfgh", "ⴰⵣⵓⵍ"])
 def test_words_that_mean_nothing_find_nothing_and_say_so(photos, words):
-    result = photos.search(text=words, top=None)
-    assert not result.hits and "does not know" in result.notes[0]
+    for result in (photos.search(text=words), photos.search(text=words, top=None)):
+        assert not result.hits and "does not know" in result.notes[0]
     assert photos.search(text="a giraffe", top=None).notes == []
 
 

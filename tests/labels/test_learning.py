@@ -317,3 +317,9 @@ def test_a_scenario_compares_detectors(squares, tmp_path):
     study["queries"] = [{"file": file.name, "label": "red", "box": list(truth[file][0])} for file in list(truth)[:2]]
     results = foveate.run(study, tmp_path / "out")["configurations"]
     assert [each["metrics"]["ap50"]["mean"] for each in results] == [1, 0]
+
+
+def test_a_table_that_does_not_say_yes_or_no_of_a_finished_photo_is_refused(squares, tmp_path):
+    (tmp_path / "boxes.csv").write_text("file,label,x,y,w,h,finished\n0.png,red,20,40,60,60,done")
+    with pytest.raises(foveate.InputError, match="line 2: `finished` must be yes or no"):
+        foveate.Labelling(squares[0]).load(tmp_path / "boxes.csv")

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from foveate import Box
 from tests.helpers import cli
+from tests.labels.blobs import draw
 from tests.web.serving import drag, page_of, serving
 
 MARKUP = "=<img src=x onerror=alert(1)>"
@@ -160,3 +161,20 @@ def test_a_concepts_words_are_edited_and_it_is_removed_only_after_a_question(bro
             expect(page.locator(".concept .name")).to_have_text(left)
     assert "did you mean" in cli("label", folder, "--remove", "cup", "--remove", "cups", *options).stderr.lower()
     assert json.loads(cli("label", folder, "--remove", "cup", "--json", *options).stdout)["classes"] == {}
+
+
+def test_finishing_accepts_the_doubtful_box_that_the_editor_shows(browser, folder, tmp_path):
+    for number in range(2):
+        draw(folder / f"{number}.png", [("red", (20, 40, 60, 60))])
+    (tmp_path / "boxes.csv").write_text(
+        "file,label,x,y,w,h,confirmed,score\n0.png,red,20,40,60,60,yes,1\n1.png,red,20,40,60,60,no,0.3"
+    )
+    options = "--model", "tests.labels.blobs:Colours", "--labels", tmp_path / "labels.json"
+    cli("label", folder, "--from", tmp_path / "boxes.csv", "--as-is", *options)
+    with serving(folder, *options) as server, page_of(browser, server) as page:
+        page.get_by_role("button", name="Labels").click()
+        expect(page.locator(".crop .tag")).to_have_text(["doubtful"])
+        page.locator(".crop .open").press("e")
+        page.locator("#editor-finish").click()
+        expect(page.locator("#editor-finish")).to_have_text("Reopen")
+        expect(page.locator(".concept")).to_contain_text("2 confirmed")

@@ -68,22 +68,24 @@ async def _results(request: SearchRequest, threads: int | None, streaming: bool)
         if len(scope):
             request.refuse_filters()
         result = ShownResult([], Stats(), provisional=scope.provisional)
-    result = replace(result, reading=examples.reading, notes=_notes(request, result))
+    result = _with_reading(request, result)
     if isinstance(file := options["trace"], str | os.PathLike):
         write_trace(result.trace, Path(file))
     yield result
 
 
-def _notes(request: SearchRequest, result: SearchResult) -> list[str]:
-    examples, notes = request.examples, []
+def _with_reading(request: SearchRequest, result: SearchResult) -> SearchResult:
+    """Tells the user how their words were read. Those that mean nothing have no nearest photos worth listing."""
+    examples, notes, hits = request.examples, [], result.hits
     (text, without), typed = examples.reading, request.options["text"]
     if without and typed and text != " ".join(typed.split()):
         wanted = f"“{text}”" if text else "the example" if examples.like else "any photo"
         unwanted = " and ".join(f"“{each}”" for each in without)
         notes.append(f"Read as {wanted}, keeping out {unwanted}. Words in quotes are read as they stand.")
-    if text and examples.words and examples.words.meaningless and all(hit.weak for hit in result.hits):
+    if text and examples.words and examples.words.meaningless and all(hit.weak for hit in hits):
         notes.append(f"The model does not know what “{text}” means. Check the spelling, or say it in English.")
-    return notes
+        hits = hits if examples.like else []
+    return replace(result, hits=hits, reading=examples.reading, notes=notes)
 
 
 class SearchRun:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from foveate.core.boxes import Box, Size
+from foveate.core.errors import InputError
 from foveate.core.labels import Found
 from foveate.formats.datasets.annotations import (
     Annotation,
@@ -89,7 +90,9 @@ def our_own(row: Row) -> tuple[float | None, int | None]:
 
 
 def is_finished(row: Row) -> bool:
-    return (row.cells.get("finished") or "no").lower() in YES
+    if (said := (row.cells.get("finished") or "no").lower()) not in YES | NO:
+        raise InputError(f"{row.place}: `finished` must be yes or no, not {row.cells['finished']!r}")
+    return said in YES
 
 
 def table_text(named: Sequence[tuple[str, Found, bool]], classes: dict[str, int]) -> bytes:

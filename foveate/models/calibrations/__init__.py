@@ -24,9 +24,8 @@ def shipped_calibration(name: str) -> Calibration:
 def shipped_word_calibration(name: str) -> WordCalibration:
     fit = _numbers(name)
     with np.load(FOLDER / f"{name}-words.npz") as words:
-        vocabulary = Vocabulary(
-            nouns(), shipped_nouns(name), unit(words["fitted"]), words["offsets"], unit(words["nonsense"])
-        )
+        fitted, nonsense, languages = (unit(words[part]) for part in ("fitted", "nonsense", "languages"))
+        vocabulary = Vocabulary(nouns(), shipped_nouns(name), fitted, words["offsets"], nonsense, languages)
     lines = {line: ScoreLine(*fit[line]) for line in ("foa", "gist", "settled")}
     return WordCalibration(**lines, alone=Curve(*fit["alone"]), vocabulary=vocabulary)
 

@@ -83,7 +83,7 @@ function hitStatus() {
   if (!finished) return stats?.fixations ? "Tightening the boxes…" : "Searching…";
   const unfinished = partial ? " Indexing is not finished, and the search will run again when it is." : "";
   const more = (search.provisional ? ` ${search.provisional}` : unfinished) + notes.map((note) => ` ${note}`).join("");
-  if (!count) return `Nothing was found.${place().top ? "" : " No image is close enough to count as a match: try “Best 24”."}${more}`;
+  if (!count) return `Nothing was found.${place().top || notes.length ? "" : " No image is close enough to count as a match: try “Best 24”."}${more}`;
   const cut = hits.length < count ? ` The first ${hits.length} are shown, and an export has them all.` : "";
   const short = search.cutShort ? ` ${search.cutShort}` : "";
   const unnamed = search.skippedCount - search.skipped.length;
