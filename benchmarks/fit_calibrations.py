@@ -143,9 +143,7 @@ def fit_words(name: str, photos: foveate.Collection, shown: list[set[str]], obje
     vocabulary = replace(bare, fitted=fitted, offsets=offsets)
     logits = np.full(scores.shape, np.nan)
     for column, (text, _) in enumerate(wordings):
-        if names := [
-            photos.detector.words(each) for each in detector_words(text, vocabulary.read(embeddings[column]).noun)
-        ]:
+        if names := [photos.detector.words(each) for each in detector_words(text, vocabulary.read(embeddings[column]))]:
             logits[:, column] = [each.logits(np.array(names)).max() for each in objects]
     chances = WORDS_CURVE.probability(scores)
     doubtful = (chances >= LEAST_DOUBTFUL) & (chances <= MOST_DOUBTFUL) & np.isfinite(logits)

@@ -23,7 +23,7 @@ from foveate.cli.output import (
 from foveate.core.errors import InputError
 
 if TYPE_CHECKING:
-    from foveate import Hit, SearchResult
+    from foveate import Collection, Hit, SearchResult
 
 
 def search(
@@ -104,10 +104,8 @@ def search(
     )
     with ExitStack() as opened:
         alike = {"threads": threads, "videos": not no_videos, "exclude": exclude, **shared.networks(plugins)}
-        photos = opened.enter_context(foveate.Collection(folder, index, **alike))
-        # Scores can be compared only within one model, so the other folders take the first one's.
-        alike["model"] = photos.model
-        collections = [photos, *(opened.enter_context(foveate.Collection(each, **alike)) for each in also or [])]
+        collections = [opened.enter_context(each) for each in _opened_alike(folder, index, also or [], alike)]
+        photos = collections[0]
         roots = {each.folder: name for each, name in zip(collections, [folder, *(also or [])], strict=True)}
         if copy_to:
             check_copy_folder(copy_to, list(roots))
@@ -163,6 +161,23 @@ def search(
         remark(CUT_SHORT)
     if result.provisional:
         remark(PROVISIONAL)
+
+
+def _opened_alike(folder: Path, index: Path | None, others: list[Path], options: dict[str, Any]) -> list[Collection]:
+    """Scores can be compared only within one model, so a folder that has no index yet takes that of one which has."""
+    from foveate.collection.shards import comparable
+
+    collections = [
+        foveate.Collection(folder, index, **options),
+        *(foveate.Collection(each, **options) for each in others),
+    ]
+    model = next((each.model for each in collections if each.files.part(0, 1)), collections[0].model)
+    options = options | {"model": model}
+    for place, each in enumerate(collections):
+        if others and not each.files.part(0, 1):
+            each.close()
+            collections[place] = foveate.Collection(each.folder, each.index, **options)
+    return comparable(collections)
 
 
 def _as_typed(path: Path, roots: dict[Path, Path]) -> Path:

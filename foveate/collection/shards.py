@@ -39,14 +39,14 @@ def search_together(
     **options: Unpack[SearchOptions],
 ) -> SearchResult:
     """As `Collection.search` would in one collection that held them all."""
-    return _search([each.part for each in _comparable(collections)], collections[0].threads, query, box, options)
+    return _search([each.part for each in comparable(collections)], collections[0].threads, query, box, options)
 
 
 class Shards:
     """Collections whose vector indexes are each held and scanned by a Ray actor. `ray` is as in `Collection.update`."""
 
     def __init__(self, collections: Sequence[Collection], ray: str = "local") -> None:
-        self.collections = _comparable(collections)
+        self.collections = comparable(collections)
         with ExitStack() as stack:
             stack.enter_context(connected(ray))
             send_by_value(model := self.collections[0].model)
@@ -90,7 +90,7 @@ class Shards:
         self.close()
 
 
-def _comparable(collections: Sequence[Collection]) -> list[Collection]:
+def comparable(collections: Sequence[Collection]) -> list[Collection]:
     if not collections:
         raise InputError("name a collection to search")
     first, *others = collections

@@ -13,6 +13,8 @@ SAME_MEANING = 0.7
 """Words with this cosine to a noun are taken to mean it. Translations have about 0.85, and kindred things 0.5."""
 MEANINGLESS = 0.5
 """Words with this cosine to the mean of random letters say nothing to the model. Nor do most unknown scripts."""
+FOREIGN = 0.35
+"""The length of a direction that tells of its language. English has 0.1 to 0.25, and other languages 0.4 to 0.65."""
 KERNEL_POWER = 4
 """Words take on a fitted word's offset by this power of their cosine with it, so only near words share it."""
 
@@ -23,6 +25,8 @@ class QueryWords(NamedTuple):
     noun: str | None = None
     """The English noun that means the same, if there is one."""
     meaningless: bool = False
+    foreign: bool = False
+    """Whether they are in another language than English."""
 
     def cosines(self, vectors: Array) -> Array:
         """With some of the model's vectors."""
@@ -51,7 +55,7 @@ class Vocabulary:
 
     def direction(self, embedding: Array) -> Array:
         """What all words share says nothing of a picture, and nor does their language, so both are taken away."""
-        centred = unit(embedding[..., -self.nouns.shape[1] :]) - self.nouns.mean(axis=0)
+        centred = self._centred(embedding)
         return unit(centred - centred @ self.languages.T @ self.languages)
 
     def kernel(self, directions: Array) -> Array:
@@ -67,4 +71,8 @@ class Vocabulary:
             float(self.kernel(direction) @ self.offsets),
             noun,
             noun is None and bool(direction @ self.nonsense >= MEANINGLESS),
+            bool(np.linalg.norm(self.languages @ self._centred(embedding)) >= FOREIGN),
         )
+
+    def _centred(self, embedding: Array) -> Array:
+        return unit(unit(embedding[..., -self.nouns.shape[1] :]) - self.nouns.mean(axis=0))

@@ -15,6 +15,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 
+from foveate.collection.search.negation import reading_of
 from foveate.core.boxes import Box, checked_box
 from foveate.core.errors import FoveateError
 from foveate.core.labels import Found, least_certain_first
@@ -161,7 +162,9 @@ class Review:
         ask = await self._bodies.parsed(request, NewConcept)
         sides = ([Example(self._gallery.source(p.id), p.box) for p in picks] for picks in (ask.like, ask.unlike))
         like, unlike = await asyncio.to_thread(list, sides)
-        await asyncio.to_thread(self._work.add, Concept(ask.name, like, ask.text, unlike))
+        # A concept's words would count in favour of a thing that the search kept out.
+        text = reading_of(ask.text, None, self._gallery.photos.model).text
+        await asyncio.to_thread(self._work.add, Concept(ask.name, like, text, unlike))
         return JSONResponse({"concept": self._work.ledger().concept(ask.name).id})
 
     async def _change(self, request: Request) -> Response:

@@ -5,12 +5,14 @@ import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import foveate
 from foveate.collection.search.doubt import SETTLING_LOOKS
 from foveate.collection.search.negation import reading_of
 from foveate.core.calibration import MATCH
-from tests.helpers import Beads, beads, cli, noise
+from tests.helpers import Beads, beads, cli, noise, write_video
+from tests.labels.blobs import Colours, draw
 
 
 def paths(result):
@@ -122,6 +124,26 @@ def test_words_keep_photos_out_and_the_list_is_filled_with_others(photos, demo, 
     assert set(done.stdout.splitlines()) == set(map(str, rest - cups)) and "Read as any photo" in done.stderr
 
 
+class Colourful(Colours):
+    def words(self, text):
+        return np.eye(4)[["red", "green", "blue"].index(text)] * 0.3
+
+
+def test_any_tile_keeps_out_a_long_picture_and_a_frame_ends_a_moment(folder):
+    strip = draw(
+        folder / "strip.png", [((255, 128, 128), (0, 0, 2600, 300)), ((90, 90, 250), (2800, 0, 200, 300))], (3000, 300)
+    )
+    for shade in range(20):
+        draw(folder / f"{shade}.png", [((250, 100 + shade, 128), (0, 0, 99, 99))])
+    red, purple = (Image.new("RGB", (160, 120), colour) for colour in ((255, 128, 128), (255, 128, 220)))
+    write_video(folder / "clip.mp4", [red] * 30 + [purple] * 30 + [red] * 30)
+    (photos := foveate.Collection(folder, model=Colourful())).update()
+    assert strip in {hit.path for hit in photos.search(text="red", top=30).hits}
+    hits = photos.search(text="red", without="blue", top=30).hits
+    assert strip not in {hit.path for hit in hits + photos.search(text="red", without="blue", top=3).hits}
+    assert sorted(tuple(map(round, hit.span)) for hit in hits if hit.span) == [(0, 3), (6, 9)]
+
+
 @pytest.mark.parametrize(
     ("typed", "text", "without"),
     [
@@ -130,13 +152,35 @@ def test_words_keep_photos_out_and_the_list_is_filled_with_others(photos, demo, 
         ("a beach with no people in it", "a beach", ("people",)),
         ("a beach, no people, no dogs", "a beach", ("people", "dogs")),
         ("no people", None, ("people",)),
+        ("no people, beach", "beach", ("people",)),
+        ("a street without cars, buses or people", "a street", ("cars", "buses", "people")),
+        ("a man without a hat riding a horse", "a man riding a horse", ("a hat",)),
+        ("a street without cars and with people", "a street with people", ("cars",)),
+        ("a beach with no one", "a beach", ("people",)),
+        ("a photograph that does not contain a black and white cat", None, ("a black and white cat",)),
+        ("anything but cats", None, ("cats",)),
+        ("cats not dogs", "cats", ("dogs",)),
+        ("ein Foto ohne Katze", None, ("Katze",)),
+        ("sin gatos", None, ("gatos",)),
+        ("猫のいない写真", None, ("猫",)),
         ("animals except dogs", "animals", ("dogs",)),
         ("Straße ohne Autos", "Straße", ("Autos",)),
         ("una calle sin coches", "una calle", ("coches",)),
         ("没有汽车的街道", "街道", ("汽车",)),
         ("車のない通り", "通り", ("車",)),
         ("बिना कार की सड़क", "सड़क", ("कार",)),
-        *[(typed, typed, ()) for typed in ("no parking sign", "a piano note", "without", 'the book "Without a Trace"')],
+        *[
+            (typed, typed, ())
+            for typed in (
+                "no parking sign on a wall",
+                "a SEM image",
+                "No 10 Downing Street",
+                "a do not disturb sign",
+                "a piano note",
+                "without",
+                'the book "Without a Trace"',
+            )
+        ],
     ],
 )
 def test_negation_is_read_as_it_is_meant(typed, text, without):

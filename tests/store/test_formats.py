@@ -57,6 +57,9 @@ def test_an_index_goes_on_with_its_model_says_once_how_to_upgrade_and_reuses_its
     first, second = (cli("index", folder, "--index", index, **empty) for _ in range(2))
     assert "0 encoded" in first.stdout and "--model dinov2-siglip2" in first.stderr and second.stderr == ""
     monkeypatch.setattr(Dinov2, "scanpath", None)
+    assert (
+        "cannot be searched yet" in cli("index", folder, "--index", index, "--model", "dinov2-siglip2", **empty).stderr
+    )
     with foveate.Collection(folder, index) as kept:
         assert type(kept.model) is Dinov2Siglip and names(kept.search(text="a cat", top=None)) == ["cat"]
     with foveate.Collection(folder, index, "dinov2-siglip2") as upgraded:
@@ -69,6 +72,7 @@ def test_an_index_remembers_its_settings_and_a_model_whose_last_layer_has_not_be
     folder = fixture(2, tmp_path)[0]
     foveate.Collection(folder, tmp_path / "small", {"name": "dinov2", "size": 56}).update()
     assert foveate.Collection(folder, tmp_path / "small").model == Dinov2(size=56)
+    assert foveate.Collection(folder, tmp_path / "small", "dinov2-siglip2").model.first == Dinov2(size=56)
     with pytest.raises(ZeroDivisionError):
         foveate.Collection(folder, tmp_path / "broken").update(
             lambda done, total: 1 / (total - done or 0) if total else 0

@@ -28,8 +28,6 @@ UNRELATED = 0.15
 """Any two tokens have about this cosine, so in query expansion such a token does not pull."""
 CLOSE_BASE = 0.1
 """About how far a closer look's cosine lies below the score of an image that truly shows the thing."""
-KEPT_OUT = 0.25
-"""A picture is kept out from this probability of showing what is not wanted. To lose a hit is the lesser harm."""
 
 
 class QueryParts(NamedTuple):
@@ -40,7 +38,6 @@ class QueryParts(NamedTuple):
     things: Sequence[Array] = ()
     other_things: Sequence[Array] = ()
     """Boxed examples and counter-examples that are vectors of the model already."""
-    without: Sequence[QueryWords] = ()
 
 
 class Query:
@@ -50,7 +47,7 @@ class Query:
     """
 
     def __init__(self, asked: QueryParts, snapshot: Searchable, model: Model, emission: Emission, seed: int) -> None:
-        self._snapshot, self._model, self.words, self._without = snapshot, model, asked.words, asked.without
+        self._snapshot, self._model, self.words = snapshot, model, asked.words
         self._settings, self._calibration = capabilities(model).settings, word_calibration(model)
         like = [path for path in asked.like if len(path)] or asked.like[:1]
         unlike = [path for path in asked.unlike if len(path)]
@@ -180,14 +177,6 @@ class Query:
             parts.append(self._calibration.gist.words * words * self._snapshot.usual_length)
         probe: Array = np.mean(parts, axis=0).astype(np.float32)
         return probe
-
-    def keeps_out(self, tokens: Tokens) -> bool:
-        """Whether one image's tokens show any of the things that the user does not want."""
-        if not self._without:
-            return False
-        raw = self._model.vectors((tokens.foas or tokens).descriptors)
-        best = max(words.cosines(raw).max(initial=-1) for words in self._without)
-        return bool(self._calibration.alone.probability(best) >= KEPT_OUT)
 
     def term(self, name: str, tokens: Tokens) -> Array:
         """As `cosines`, by one of the model's own measures."""

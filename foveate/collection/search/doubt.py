@@ -18,6 +18,7 @@ from foveate.core.errors import MissingWeightsError, ModelError
 from foveate.core.logs import log
 from foveate.core.objects import Detector, TextDetector, caption
 from foveate.core.tasks import off_loop
+from foveate.core.vocabulary import QueryWords
 from foveate.imaging.unreadable import UnreadableImageError
 
 LEAST_DOUBTFUL, MOST_DOUBTFUL = 0.1, 0.85
@@ -33,9 +34,10 @@ def doubtful(candidates: Sequence[Candidate], curve: Curve) -> list[Candidate]:
     return sorted(unsure, key=lambda each: abs(each.score - cut_off) * (1 if each.score >= cut_off else 2))
 
 
-def detector_words(text: str, noun: str | None) -> list[str]:
+def detector_words(text: str, words: QueryWords) -> list[str]:
     """The detector reads only English, so it is also given the English noun that means the same."""
-    return [caption(words) for words in dict.fromkeys([text if text.isascii() else None, noun]) if words]
+    readable = text.isascii() and not words.foreign
+    return [caption(each) for each in dict.fromkeys([text if readable else None, words.noun]) if each]
 
 
 def embedded(words: Sequence[str], detector: Detector) -> Array | None:

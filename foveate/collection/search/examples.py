@@ -52,7 +52,7 @@ class Examples:
         self.boxed = bool(text) or any(shown.box for shown in self.like)
         liked = [shown.photo.digest for shown in self.like]
         self.words = query_words(text, model) if text else None
-        self._without = [query_words(each, model) for each in reading.without]
+        self.unwanted = [query_words(each, model) for each in reading.without]
         self.own = set(liked) - {None}
         boxed = [(shown.photo, shown.box) for shown in self.like if shown.box and shown.photo.digest]
         self.boxed_members = [member_showing(photo, box).key for photo, box in boxed]
@@ -80,9 +80,7 @@ class Examples:
             photo.release()  # There may be hundreds of examples, each a large photo.
             return path
 
-        return QueryParts(
-            list(map(of, self.like)), list(map(of, self.unlike)), self.words, self.boxed, without=self._without
-        )
+        return QueryParts(list(map(of, self.like)), list(map(of, self.unlike)), self.words, self.boxed)
 
 
 @cached(

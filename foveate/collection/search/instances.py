@@ -125,7 +125,7 @@ class HitInstances:
         classifier = Trainer([_training_photo(*each) for each in shown], [], [Wording()]).train() if shown else None
         if self._text and meets(self._detector, TextDetector):
             assert self._query.words
-            words = detector_words(self._text, self._query.words.noun)
+            words = detector_words(self._text, self._query.words)
             names = np.array([self._detector.words(each) for each in words]).reshape(-1, width)
             return Sought(classifier, names, np.ones(len(words)) / max(len(words), 1))
         if not (shown and meets(self._detector, NamingDetector)):

@@ -10,15 +10,23 @@ from foveate.models.words import checked_words
 
 MOST_KEPT_OUT = 20
 """Each costs a pass of the text network."""
-_NOT = (
-    r"without|w/o|except(?: for)?|excluding|(?:with|but|and|having|has|have) (?:no|not)|(?<=,) ?(?:no|not)"
-    r"|^(?:no|not)(?!.* signs?$)|ohne|sans(?! serif)|(?<= )sin|senza|sem|zonder|без"
+_ENGLISH_NOT = (
+    r"without|w/o|except(?: for)?|excluding|(?<=thing )but|(?:with|but|and|having|has|have) (?:no|not)"
+    r"|(?:that |which )?(?:does|do)(?: not|n't) (?:contain|show|have|include)|(?<!do )(?<!me )not"
+    r"|(?:^|(?<=,) ?)no(?! \d| \w+ signs?\b)"
 )
-_WHERE = r"in|on|at|near|under|by|beside|behind|with|but"
+_OTHER_NOT = r"(?-i:[Oo]hne|[Ss]ans(?! serif)|[Ss]in|[Ss]enza|[Ss]em|[Zz]onder|[Бб]ез)"
+"""In capitals these are more likely to be abbreviations."""
+_GOES_ON = (
+    r"(?: and)? (?:in|on|at|near|under|by|beside|behind|with|but|\w+ing (?:an?|the|in|on)"
+    r"|bei|im|am|auf|mit|en|con|dans|avec|на|в) "
+    r"|, (?!no |not |without |.* (?:or|nor|and) )"
+)
+"""What ends the words to keep out, and goes on with what is wanted. A comma does, unless it is within a list."""
 NEGATIONS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        rf"(?P<before>.*?)(?<!\w)(?:{_NOT}) (?P<out>.+?)(?P<after> (?:{_WHERE}) .*)?",
+        rf"(?P<before>.*?)(?<!\w)(?:{_ENGLISH_NOT}|{_OTHER_NOT}) (?P<out>.+?)(?P<after>(?:{_GOES_ON}).*)?",
         r"(?P<before>.*?)(?:没有|沒有|不带|不含)(?P<out>.+?)(?:的(?P<after>.*))?",
         r"(?P<before>)(?P<out>.+?)(?:[のが]い?ない|なしの?)(?P<after>.*)",
         r"(?P<before>)(?P<out>.+?) के बिना(?P<after>.*)",
@@ -26,11 +34,14 @@ NEGATIONS = [
     )
 ]
 """English and the languages that put the word first as it does; then Chinese, Japanese and Hindi."""
-SEPARATOR = re.compile(r"[,、]| (?:or|nor|and|oder|und|ou|et|o|y|ni|или|и)(?: no)? ", re.IGNORECASE)
+SEPARATOR = re.compile(r"[,、]| (?:or|nor|and(?! white)|oder|und|ou|et|o|y|ni|или|и) ", re.IGNORECASE)
 QUOTED = re.compile(r'["“„«][^"“”„«»]+["”“»]')
 NO_SUBJECT = re.compile(
-    r"((an?|any|all|the) )?(photo|picture|image|anything|everything|one)s?( (in|on) (it|them))?", re.I
+    r"(?:(?:an?|any|all|the|ein|alle|una?|une|uma|een|एक|photo(?:graph)?s?|pictures?|pics?|images?|(?:any|every|some)thing|one"
+    r"|fotos?|bild(?:er)?|im[aá]gen(?:es)?|фото(?:графи[яи])?|照片|图片|相片|写真|画像|फ़?ोटो|तस्वीर(?:ें)?)(?: |$))*",
+    re.IGNORECASE,
 )
+"""Words that ask for no photo in particular."""
 
 
 def reading_of(text: object, without: object, model: Model) -> Reading:
@@ -55,11 +66,11 @@ def _split(text: str) -> tuple[str | None, list[str]]:
         masked = QUOTED.sub(lambda quoted: "_" * len(quoted[0]), text)
         found = next(filter(None, (pattern.fullmatch(masked) for pattern in NEGATIONS)), None)
         if not found or not any(map(str.isalnum, text[slice(*found.span("out"))])):
-            return None if kept_out and (not text or NO_SUBJECT.fullmatch(text)) else text, kept_out
+            return None if kept_out and NO_SUBJECT.fullmatch(text) else text, kept_out
         before, out, after = (text[slice(*found.span(part))] for part in ("before", "out", "after"))
         # "In it" says nothing more of what is wanted.
-        after = re.sub(r"^ (in|on) (it|them)\b", "", after)
-        kept_out.append(out)
+        after = re.sub(r"^ (in|on) (it|them)\b|^ and|^,", "", after)
+        kept_out.append("people" if out.lower() in ("one", "anyone", "anybody") else out)
         text = f"{before.strip(' ,')} {after.strip()}".strip(" ,.!?")
 
 

@@ -22,6 +22,7 @@ from foveate.collection.search.doubt import (
     doubtful,
     embedded,
 )
+from foveate.collection.search.exclusion import Exclusion
 from foveate.collection.search.hits import Candidate, Ranking, after_look, hits_of, ranking_of
 from foveate.collection.search.inspector import FileInspector
 from foveate.collection.search.origins import Origins
@@ -77,8 +78,8 @@ async def _results(request: SearchRequest, threads: int | None, streaming: bool)
 def _with_reading(request: SearchRequest, result: SearchResult) -> SearchResult:
     """Tells the user how their words were read. Those that mean nothing have no nearest photos worth listing."""
     examples, notes, hits = request.examples, [], result.hits
-    (text, without), typed = examples.reading, request.options["text"]
-    if without and typed and text != " ".join(typed.split()):
+    (text, without), given = examples.reading, request.options["without"] or ()
+    if without and without != ((given,) if isinstance(given, str) else tuple(given)):
         wanted = f"“{text}”" if text else "the example" if examples.like else "any photo"
         unwanted = " and ".join(f"“{each}”" for each in without)
         notes.append(f"Read as {wanted}, keeping out {unwanted}. Words in quotes are read as they stand.")
@@ -122,7 +123,7 @@ class SearchRun:
             every_match and query.words_alone and self._curve and word_calibration(scope.model).settled
         )
         """Whether the detector is to look at the doubtful hits."""
-        self._kept_out: dict[ImageAgent, bool] = {}
+        self._exclusion = Exclusion(scope, self._examples.unwanted) if self._examples.unwanted else None
         self._shown_ms = 0
         self.history: list[HistoryEntry] = []
 
@@ -187,7 +188,7 @@ class SearchRun:
         assert self._curve and settled and text and words
         if not (unsure := doubtful(self._candidates, self._curve)):
             return None
-        names = await off_loop(self._workers, embedded, detector_words(text, words.noun), self._scope.detector)
+        names = await off_loop(self._workers, embedded, detector_words(text, words), self._scope.detector)
         if names is None:
             return None
         return DoubtInspector(self._scope, unsure, names, settled, self._workers), [each.agent for each in unsure]
@@ -211,7 +212,7 @@ class SearchRun:
 
     async def _include_examples(self) -> None:
         """A box matches its own photo, even if the thing in it is too small to have a token there."""
-        if self._curve and self._options["min_score"] is None and (keys := self._examples.boxed_members):
+        if self._options["min_score"] is None and (keys := self._examples.boxed_members):
             numbers, chosen = self._scope.numbers(keys), self._scope.chosen
             numbers = np.unique(numbers[numbers >= 0])
             await self.coordinator.include(numbers if chosen is None else numbers[chosen[numbers]], self._cut_off)
@@ -220,6 +221,9 @@ class SearchRun:
         """A video's moment lasts while the frames beside its best one match too, so those are heard as well."""
         scores = await self.coordinator.scores_of(self._scope.numbers(keys))
         self._frame_scores.update(zip(keys, scores, strict=True))
+        if self._exclusion:
+            # A frame that is kept out ends the moment beside it.
+            self._frame_scores |= dict.fromkeys(self._exclusion.members(keys), 0)
 
     def _is_crowded(self, ranking: Ranking) -> bool:
         """Whether tiles or frames that merged into one hit may have crowded other files out."""
@@ -240,7 +244,7 @@ class SearchRun:
         """What may be listed, and what looks may yet raise into the list."""
         coordinator, wanted, marked = self.coordinator, self._round(), self._examples.marked
         leaders = coordinator.leaders(wanted.top)
-        kept_out = self._kept_out_of(leaders)
+        kept_out = self._exclusion.agents(self._origins.of(leaders)) if self._exclusion else set()
         leaders = [agent for agent in leaders if agent not in kept_out]
         if (floor := wanted.min_score) is not None:
             kept = {
@@ -253,17 +257,6 @@ class SearchRun:
         standings, origins = coordinator.standings(leaders), self._origins.of(leaders)
         ranking = ranking_of(standings, origins, self._frame_scores, self._examples)
         return ranking._replace(merged=ranking.merged + len(kept_out))
-
-    def _kept_out_of(self, agents: list[ImageAgent]) -> set[ImageAgent]:
-        """Those that show what the user does not want. A tile keeps out its whole picture, a frame only itself."""
-        if not self._examples.reading.without:
-            return set()
-        self._kept_out |= {
-            agent: self._query.keeps_out(agent.tokens) for agent in agents if agent not in self._kept_out
-        }
-        origins = self._origins.of(agents)
-        stills = {origin.digest for agent, origin in origins.items() if self._kept_out[agent] and not origin.frames}
-        return {agent for agent, origin in origins.items() if self._kept_out[agent] or origin.digest in stills}
 
     def _rescored(self) -> list[Candidate]:
         """The candidates, with the scores and the boxes that the looks so far have given them."""

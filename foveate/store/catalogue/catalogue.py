@@ -102,6 +102,11 @@ class Catalogue:
         row = self.database.read(query, digest=digest)[0]
         return int(row["width"]), int(row["height"])
 
+    def member_keys(self, digest: bytes) -> list[bytes]:
+        return [
+            row["key"] for row in self.database.read("SELECT key FROM members WHERE digest = :digest", digest=digest)
+        ]
+
     def has_videos(self) -> bool:
         return bool(self.database.read("SELECT 1 FROM members WHERE time IS NOT NULL LIMIT 1"))
 
