@@ -135,7 +135,7 @@ def test_any_tile_keeps_out_a_long_picture_and_a_frame_ends_a_moment(folder):
     )
     for shade in range(20):
         draw(folder / f"{shade}.png", [((250, 100 + shade, 128), (0, 0, 99, 99))])
-    red, purple = (Image.new("RGB", (160, 120), colour) for colour in ((255, 128, 128), (255, 128, 220)))
+    red, purple = (Image.new("RGB", (160, 120), colour) for colour in ((255, 128, 128), (255, 170, 175)))
     write_video(folder / "clip.mp4", [red] * 30 + [purple] * 30 + [red] * 30)
     (photos := foveate.Collection(folder, model=Colourful())).update()
     assert strip in {hit.path for hit in photos.search(text="red", top=30).hits}
