@@ -15,7 +15,7 @@ from benchmarks.measuring import WORDS, Bench, apart, memory_mb, show, timed
 from benchmarks.words import cold_index
 from foveate.collection.search.inspector import USUAL_DEPTH
 from foveate.core.boxes import overlaps
-from foveate.core.labels import least_certain_first
+from foveate.core.labels import LEAST_EXAMPLE, least_certain_first
 from foveate.models.runtime.checkpoints import OWLVIT
 from foveate.scenarios.metrics.labels import FITTING, scored
 
@@ -53,7 +53,11 @@ def by_finished(bench: Bench, name: str, count: int) -> list[foveate.Concept]:
     """The truth finishes the first photos by name."""
     files = sorted((bench.data / name / "images").iterdir())[:count]
     concepts = [
-        foveate.Concept(label, [foveate.Example(f, box) for f in files for box in own.get(f.name, [])], finished=files)
+        foveate.Concept(
+            label,
+            [foveate.Example(f, box) for f in files for box in own.get(f.name, []) if min(box[2:]) >= LEAST_EXAMPLE],
+            finished=files,
+        )
         for label, own in bench.study(name).data.truth.labelled.items()
     ]
     return [concept for concept in concepts if concept.examples]

@@ -49,7 +49,7 @@ def test_examples_from_a_spreadsheet(photos, cats, tmp_path):
         ("search photos cat.png --coordinator fast", "exhaustive, first-token"),
         ("search photos cat.png --set model.size", "KEY=VALUE"),
         ("search photos cat.png --html cat.png", "will not be overwritten"),
-        ("search photos --text ?!", "say in English words"),
+        ("search photos --text ?!", "say in words"),
         ("search photos --text cat --model dinov2", "Use dinov2-siglip"),
         ("search photos cat.png --no-update", "has not been indexed"),
         ("scanpath cat.png --model classic --draw cat.png", "will not be overwritten"),

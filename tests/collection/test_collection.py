@@ -57,7 +57,7 @@ def test_each_model_keeps_its_own_encodings(folder):
     models = ["classic", {"name": "classic", "fovea": 0.1}]
     assert [foveate.Collection(folder, model=model).update().encoded for model in models * 2] == [1, 1, 0, 0]
     with pytest.raises(foveate.InputError, match="has not been indexed"):
-        foveate.Collection(folder).search(noise(0))
+        foveate.Collection(folder, model="dinov2").search(noise(0))
 
 
 def test_counter_examples_push_their_likes_down(folder):

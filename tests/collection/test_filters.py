@@ -125,5 +125,5 @@ def test_a_notebook_shows_pictures_and_keeps_names_as_text(folder):
 
 def test_the_shell_completes_commands_and_options():
     asked = {"_FOVEATE_COMPLETE": "complete_bash", "COMP_WORDS": "foveate search photos --wi", "COMP_CWORD": "3"}
-    assert cli(**asked).stdout.split() == ["--within"]
+    assert cli(**asked).stdout.split() == ["--without", "--within"]
     assert cli(**asked | {"COMP_WORDS": "foveate dup", "COMP_CWORD": "1"}).stdout.split() == ["duplicates"]

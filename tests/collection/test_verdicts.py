@@ -117,7 +117,9 @@ def test_a_boxed_counter_example_leaves_a_whole_image_query_whole(photos, cats, 
     other = list(cats)[1]
     result = photos.search(cat[0], unlike=[Example(other, cats[other])])
     assert (result.hits[0].path, {hit.box for hit in result.hits}) == (cat[0], {None})
-    assert result.hits[0].score < photos.search(cat[0]).hits[0].score
+    before = {hit.path: hit.score for hit in photos.search(cat[0], top=18).hits}
+    losses = [before[hit.path] - hit.score for hit in result.hits]
+    assert other not in {hit.path for hit in result.hits} and max(losses) > 1e-3 and min(losses) > -1e-6
 
 
 class Judging:

@@ -21,9 +21,12 @@ SIZES = "SELECT dtype, count(*) FROM encodings JOIN layers ON id = layer WHERE i
 def test_a_photos_tokens_keep_their_directions_in_a_third_of_the_bytes(photos):
     fresh = foveate.scanpath(photo("cup"), photos.model)
     stored = photos.scanpath(photo("cup"))
-    cosines = (photos.model.vectors(fresh.descriptors) * photos.model.vectors(stored.descriptors)).sum(axis=1)
+    # Rounding may swap two FOAs that add about as much.
+    rows = np.array([np.abs(fresh.centres - centre).sum(axis=1).argmin() for centre in stored.centres])
+    rows[0] = 0
+    cosines = (photos.model.vectors(fresh.descriptors[rows]) * photos.model.vectors(stored.descriptors)).sum(axis=1)
     assert cosines[0] > 0.99 > cosines.min() > 0.95
-    assert np.array_equal(stored.regions, fresh.regions)
+    assert np.array_equal(rows[stored.regions], fresh.regions)
     (size,) = sql(photos.index, "SELECT sum(length(descriptors)) / 18 FROM encodings WHERE dtype = 'factored'")[0]
     assert size < fresh.descriptors.size / 3
 

@@ -128,7 +128,7 @@ def test_after_a_restart_the_grid_is_whole_and_an_export_says_why_it_failed(brow
             with page.expect_download() as download:
                 page.get_by_role("button", name="Export CSV").click()
             assert "later.png" in download.value.path().read_text()
-            page.get_by_role("button", name="Folder").click()
+            page.get_by_role("button", name="Folder", exact=True).click()
             expect(page.locator(".tile .name")).to_have_count(9)
 
 

@@ -165,12 +165,12 @@ def test_a_concepts_words_are_edited_and_it_is_removed_only_after_a_question(bro
 
 def test_finishing_accepts_the_doubtful_box_that_the_editor_shows(browser, folder, tmp_path):
     for number in range(2):
-        draw(folder / f"{number}.png", [("red", (20, 40, 60, 60))])
+        draw(folder / f"{number}.png", [("red", (20, 40, 60, 60 + number))])
     (tmp_path / "boxes.csv").write_text(
         "file,label,x,y,w,h,confirmed,score\n0.png,red,20,40,60,60,yes,1\n1.png,red,20,40,60,60,no,0.3"
     )
     options = "--model", "tests.labels.blobs:Colours", "--labels", tmp_path / "labels.json"
-    cli("label", folder, "--from", tmp_path / "boxes.csv", "--as-is", *options)
+    assert cli("label", folder, "--from", tmp_path / "boxes.csv", "--as-is", *options).returncode == 0
     with serving(folder, *options) as server, page_of(browser, server) as page:
         page.get_by_role("button", name="Labels").click()
         expect(page.locator(".crop .tag")).to_have_text(["doubtful"])

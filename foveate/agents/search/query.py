@@ -11,6 +11,7 @@ from foveate.agents.search.image_agent import ImageAgent
 from foveate.agents.search.tokens import Tokens, emitted_columns
 from foveate.core.arrays import Array, unit
 from foveate.core.blame import blamed_on
+from foveate.core.calibration import Curve
 from foveate.core.capabilities import capabilities
 from foveate.core.errors import ModelError, PolicyError, unknown
 from foveate.core.model import Model
@@ -26,6 +27,11 @@ LONE_FIRE_MS = 10
 """A query of words or of vectors has one token, which fires at the first tick."""
 UNRELATED = 0.15
 """Any two tokens have about this cosine, so in query expansion such a token does not pull."""
+SAME_KIND = Curve(0.32, 15)
+"""About how likely a token with some cosine is to show the same kind of thing.
+
+Doubtful tokens hardly pull, or a box on something that is not there would be pulled onto its guesses.
+"""
 CLOSE_BASE = 0.1
 """About how far a closer look's cosine lies below the score of an image that truly shows the thing."""
 
@@ -198,7 +204,8 @@ class Query:
         if self.words and self.words_alone:
             pulled = self._calibration.pull(self.words.cosines(raw), whitened)
         else:
-            pulled = unit(self.target.column("vectors")[0] + (cosines - UNRELATED).clip(0) / (1 - UNRELATED) @ whitened)
+            weights = (cosines - UNRELATED).clip(0) / (1 - UNRELATED) * SAME_KIND.probability(cosines) ** 2
+            pulled = unit(self.target.column("vectors")[0] + weights @ whitened)
         self.target.overwrite("vectors", pulled)
         self._sides = None
 
