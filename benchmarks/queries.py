@@ -55,11 +55,6 @@ def run(bench: Bench) -> None:
         for label in list(data.truth.labelled)[::3]
     ]
     show(f"the same in words, {len(pairs)} queries", shared=fmean(_shared(*pair) for pair in pairs))
-    named = [case.text for case in bench.in_words("objects").data.cases]
-    show(
-        f"something found, of {len(named)} things that are there",
-        in_words=fmean(bool(photos.search(text=text, top=None).hits) for text in named),
-    )
     _without_a_match(bench)
 
 
