@@ -150,7 +150,7 @@ def search(
         print_paths([_as_typed(path, roots) for path in matches], null)
     else:
         _print_hits(result, roots)
-        if rough and matches:
+        if rough and matches and result.hits[0].boxes:
             remark("These boxes are rough. For tight ones, give --json or --html FILE.")
     weak = sum(hit.weak for hit in result.hits)
     if weak and (paths or null or copy_to):

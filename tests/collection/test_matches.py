@@ -116,6 +116,7 @@ def test_words_keep_photos_out_and_the_list_is_filled_with_others(photos, demo, 
     rest, cups = set(photos.images()) - cats.keys(), planted(demo, "cup")
     typed = photos.search(text="a photo without a cat", top=None)
     assert paths(typed) == rest == paths(photos.search(without="cats", top=None))
+    assert {hit.box for hit in typed.hits} == {None}
     assert typed.reading == (None, ("a cat",)) and "keeping out “a cat”" in typed.notes[0]
     assert paths(photos.search(text="a cup", without=["a cat"], top=None)) == cups - cats.keys()
     nearest = photos.search(*cat, without="a cat", top=4).hits

@@ -96,6 +96,9 @@ def hits_of(candidates: Sequence[Candidate], cut_off: float, curve: Curve | None
                 1.0 if candidate.own or hit.example or hit.verified else round(float(curve.probability(hit.score)), 4)
             )
             hit = replace(hit, weak=hit.score < cut_off and not hit.example, probability=probability)
+            if examples.everything:
+                # Nothing in particular was asked for, so there is nothing to box.
+                hit = replace(hit, boxes=())
             hits.append(_with_boxes(hit, given) if given else hit)
     return hits
 

@@ -167,7 +167,7 @@ class SearchRun:
         if not options["refine"]:
             listed = {hit.path for hit in self.result().hits} if options["tight_boxes"] else ()
             wanted = [each for each in wanted[: options["top"]] if each.hits[0].path in listed]
-        if not wanted:
+        if not wanted or self._examples.everything:
             return
         if first:
             yield
