@@ -23,6 +23,11 @@ class ModelError(FoveateError):
 class MissingWeightsError(ModelError):
     """They are neither cached nor supplied, and cannot be downloaded."""
 
+    @property
+    def without_other_model(self) -> str:
+        """The message without its advice to use another model, which would not replace a detector."""
+        return str(self).partition(". Or use")[0]
+
 
 class StoreError(FoveateError):
     """The index cannot be read or written."""

@@ -248,7 +248,6 @@ class CoordinatorAgent:
         closest = []
         for place in sorted(range(len(agents)), key=lambda place: -cosines[place].max())[:count]:
             agent, foa = agents[place], foas[place][cosines[place].argmax()]
-            self._query.expansion_agents.append(agent)
             closest.append(foa)
             row = int(foa.rows[0])
             self.recorder.act("expand", agent, row, float(cosines[place].max()), agent.path.box(row))

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from foveate.agents.search.emission import Emission, emission_times
-from foveate.agents.search.image_agent import ImageAgent
 from foveate.agents.search.tokens import Tokens, emitted_columns
 from foveate.core.arrays import Array, unit
 from foveate.core.blame import blamed_on
@@ -67,7 +66,7 @@ class Query:
         whitened = [*map(self._whitened, like), *things] or [np.zeros_like(path.descriptors)]
         target = unit(np.mean([each[:1] for each in whitened], axis=0))
         if like and self.boxed:
-            target = self._named(target, unit(np.mean([model.vectors(each.descriptors[:1])[0] for each in like], 0)))
+            target = self._named(target, like)
         vectors = np.vstack([target, *(self._reweighted(each[1:]) for each in whitened)])
         columns = emitted_columns(
             np.array([QUERY_AGENT]), [path], emission_times(emission, [path], [seed]), vectors=vectors
@@ -79,8 +78,7 @@ class Query:
             -1, vectors.shape[1]
         )
         """The counter-examples, whitened."""
-        self.expansion_agents: list[ImageAgent] = []
-        """The agents whose tokens were used in query expansion."""
+        self.expanded = False
         self._sides: tuple[Array, Array] | None = None
 
     @property
@@ -207,12 +205,13 @@ class Query:
             weights = (cosines - UNRELATED).clip(0) / (1 - UNRELATED) * SAME_KIND.probability(cosines) ** 2
             pulled = unit(self.target.column("vectors")[0] + weights @ whitened)
         self.target.overwrite("vectors", pulled)
-        self._sides = None
+        self.expanded, self._sides = True, None
 
-    def _named(self, target: Array, thing: Array) -> Array:
+    def _named(self, target: Array, like: Sequence[Scanpath]) -> Array:
         """Other things of its kind may look little like a boxed thing, but would be called the same."""
         if (namer := capabilities(self._model).namer) is None:
             return target
+        thing = unit(np.mean([self._model.vectors(each.descriptors[:1])[0] for each in like], axis=0))
         with blamed_on(namer, "named", ModelError):
             name = namer.named(thing)
         return unit(target + np.linalg.norm(name) * unit(self.whitening.unfolded(name)))

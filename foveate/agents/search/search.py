@@ -149,7 +149,7 @@ class Search:
 
     def prime(self, images: int) -> None:
         """Pull a boxed query towards its closest token in each of this many images: query expansion."""
-        if self.boxed and images and not self._query.expansion_agents:
+        if self.boxed and images and not self._query.expanded:
             count = images * (EXPANSION_FOR_WORDS if self._query.in_words else 1)
             # The user's filter is not applied here, so that a filter never changes the query.
             probe, is_gist = self._query.probes(self.target)[0], bool(self.target.is_gist[0])

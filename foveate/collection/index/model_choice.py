@@ -45,7 +45,8 @@ def _own_spec(database: Database) -> dict[str, Any] | None:
     layers = [row["identity"] for row in database.read("SELECT identity FROM layers ORDER BY used DESC, id DESC")]
     # An upgrade that was stopped, or that lacked its weights, must not take words away from an index that had them.
     upgraded = database.read(_UPGRADED_SHARE, newest=NEWEST, earlier=EARLIER)[0][0]
-    for name in BUILT_IN[upgraded is not None and upgraded < 1 - FEW_SHARE :]:
+    unfinished = upgraded is not None and upgraded < 1 - FEW_SHARE
+    for name in BUILT_IN[1:] if unfinished else BUILT_IN:
         if own := [layer for layer in map(json.loads, layers) if layer["name"] == name]:
             usual = identity("model", resolve("model", name)) in layers
             return {"name": name, **({} if usual else own[0]["settings"])}

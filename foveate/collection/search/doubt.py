@@ -48,7 +48,7 @@ def embedded(words: Sequence[str], detector: Detector) -> Array | None:
         with blamed_on(detector, "words", ModelError):
             return np.array([detector.words(each) for each in words])
     except MissingWeightsError as error:
-        log.warning(f"Doubtful matches are not checked: {str(error).partition('. Or use')[0]}.")
+        log.warning(f"Doubtful matches are not checked: {error.without_other_model}.")
         return None
 
 

@@ -86,10 +86,10 @@ def after_look(candidate: Candidate, score: float, detections: Mapping[Path, lis
 
 def hits_of(candidates: Sequence[Candidate], cut_off: float, curve: Curve | None, examples: Examples) -> list[Hit]:
     """The examples that the user has marked are never weak, and keep the boxes that they were given."""
-    hits = []
+    hits, all_given = [], examples.own_boxes | examples.marked
     for candidate in candidates:
         # An example's photo that is listed only for being one has no token on its box.
-        boxes = examples.own_boxes | examples.marked if candidate.score <= cut_off else examples.marked
+        boxes = all_given if candidate.score <= cut_off else examples.marked
         given = None if candidate.origin.frames else boxes.get(candidate.origin.digest)
         for hit in candidate.hits:
             probability = curve and (

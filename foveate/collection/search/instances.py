@@ -71,7 +71,7 @@ class HitInstances:
         except MissingWeightsError as error:
             with self._studying:
                 if not self._no_weights:
-                    log.warning(f"The boxes will be rough: {str(error).partition('. Or use')[0]}.")
+                    log.warning(f"The boxes will be rough: {error.without_other_model}.")
                 self._no_weights = True
             return []
         if not len(objects.boxes):
