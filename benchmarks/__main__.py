@@ -17,6 +17,8 @@ PARTS = (
     "labelling",
     "zooms",
     "looks",
+    "race",
+    "teams",
     "explorers",
     "sweeps",
     "people",

@@ -1,5 +1,6 @@
 """The public names, for type checkers. `__init__.py` loads them lazily."""
 
+from foveate.agents.explore.blackboard import Blackboard as Blackboard
 from foveate.agents.explore.fovea import Fovea as Fovea
 from foveate.agents.explore.policies.trained import Trained as Trained
 from foveate.agents.explore.protocols import Explorer as Explorer
@@ -39,6 +40,7 @@ from foveate.core.model import Model as Model
 from foveate.core.model import Picture as Picture
 from foveate.core.objects import Detector as Detector
 from foveate.core.objects import Objects as Objects
+from foveate.core.results import Decision as Decision
 from foveate.core.results import Hit as Hit
 from foveate.core.results import SearchResult as SearchResult
 from foveate.core.results import Stats as Stats

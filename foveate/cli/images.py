@@ -52,16 +52,22 @@ def explore(
     draw: Annotated[Path | None, Option(metavar="DIR", help="Draw each scene's fixations and finds.")] = None,
     start: Annotated[str | None, Option(metavar="X,Y", help="The first fixation.")] = None,
     top: Annotated[int | None, Option(metavar="N", help="The most candidates in a scene.")] = None,
-    budget: Annotated[int | None, Option(metavar="N", help="The most fixations in a scene.")] = None,
+    budget: Annotated[int | None, Option(metavar="N", help="The most fixations of each explorer in a scene.")] = None,
     step: Annotated[
         float, Option(metavar="SECONDS", help="Between a video's frames.  [default: every frame]", show_default=False)
     ] = 0,
     export: Annotated[Path | None, Option(metavar="FILE", help="Write the finds as .csv, or as COCO .json.")] = None,
-    explorer: shared.Policy = "guided",
+    explorer: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A name, module:Class or file.py:Class. Repeat it for a team.  [default: guided]"),
+    ] = None,
+    share: Annotated[bool, Option(help="Whether a team has a blackboard in common.")] = True,
+    share_delay_ms: Annotated[float, Option(metavar="MS", help="How long its entries take to reach the others.")] = 0,
     recogniser: shared.Recogniser = None,
     model: shared.Model = None,
     settings: shared.Settings = None,
     seed: shared.Seed = 0,
+    trace: shared.Trace = None,
     threads: shared.Threads = None,
     as_json: shared.Json = False,
 ) -> None:
@@ -71,15 +77,20 @@ def explore(
     from foveate.core.tasks import wait_for
     from foveate.formats.drawings import draw_exploration
     from foveate.formats.exports import check_export
-    from foveate.formats.outputs import check_outputs
+    from foveate.formats.outputs import check_destination, check_outputs
+    from foveate.formats.traces import write_trace
     from foveate.imaging.video.reader import clock_time
 
-    plugins = shared.specs(settings, model=model, explorer=explorer, recogniser=recogniser)
-    plugins |= {"start": start, "step": step, "threads": threads}
+    plugins = shared.specs(settings, model=model, explorer=None, recogniser=recogniser)
+    plugins["explorer"] = [{"name": name} | plugins.get("explorer", {}) for name in explorer or ["guided"]]
+    plugins |= {"start": start, "step": step, "threads": threads, "trace": bool(trace)}
+    plugins |= {"share": share, "share_delay_ms": share_delay_ms}
     run = ExplorationRun(scenes, target, box, point=point, text=text, top=top, budget=budget, seed=seed, **plugins)
     if export:
         check_export(export)
-        check_outputs([export], [target, *run.sources])
+    if trace:
+        check_destination(trace)
+    check_outputs(filter(None, (export, trace)), [target, *run.sources])
     exported: list[Hit] = []
     intervals = _Intervals()
     listing = _JsonListing() if as_json else None
@@ -110,6 +121,8 @@ def explore(
                 )
 
     wait_for(visit_all())
+    if trace:
+        write_trace(run.trace, trace)
     if export:
         foveate.export(SearchResult(exported, Stats()), export)
     if listing:
@@ -129,8 +142,10 @@ def _print_scene(name: str, found: "foveate.Exploration", sought: bool) -> None:
     print(f"{shown(name)}: {outcome}{counted(len(found.fixations), 'fixation')}", flush=True)
     for hit in accepted:
         print(f"  {hit.score:.3f}  {hit.box}{'  same item' if hit.verified else ''}")
+    in_team = any(fixation.agent for fixation in found.fixations)
     for fixation in [] if sought else found.fixations:
-        print(f"  {fixation.time_ms:.0f} ms  {fixation.x:.0f},{fixation.y:.0f}")
+        agent = f"  explorer {fixation.agent}" if in_team else ""
+        print(f"  {fixation.time_ms:.0f} ms  {fixation.x:.0f},{fixation.y:.0f}{agent}")
 
 
 class _Intervals:

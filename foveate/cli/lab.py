@@ -1,6 +1,7 @@
 """Commands for researchers."""
 
 import inspect
+import webbrowser
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +10,7 @@ from typer import Argument, Option
 import foveate
 from foveate.cli import options as shared
 from foveate.cli.output import print_json, print_table, progress_bar, remark, shown
-from foveate.core.errors import FoveateError
+from foveate.core.errors import FoveateError, InputError
 
 
 def run(
@@ -44,6 +45,44 @@ def run(
         for caution in reading.cautions(summary):
             remark(caution)
     remark(f"The report is {output_folder(scenario, out) / 'report.html'}")
+
+
+def replay(
+    sources: Annotated[
+        list[Path], Argument(metavar="TRACE_OR_RUN...", help="One or two traces, or the folder of a run.")
+    ],
+    case: Annotated[int | None, Option(metavar="N", help="Of a run, as results.csv numbers it.  [default: 1]")] = None,
+    configuration: Annotated[
+        list[str] | None, Option(metavar="LABEL", help="Of a run: once or twice.  [default: its first two]")
+    ] = None,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Write the page here, instead of opening it.")] = None,
+    index: shared.Index = None,
+) -> None:
+    """Watch a search or an exploration, or two side by side. A run's Python files are run."""
+    from foveate.core.places import cache_folder
+    from foveate.formats.outputs import check_destination, check_outputs, save, write_whole
+    from foveate.formats.replay.page import replay_page
+    from foveate.formats.traces import read_traces
+
+    if len(sources) > 2 or len(configuration or ()) > 2:
+        raise InputError("a replay shows one trace, or two side by side")
+    if html:
+        check_outputs([html], sources)
+        check_destination(html)
+    if len(sources) == 1 and sources[0].is_dir():
+        from foveate.scenarios.runner import replay_case
+
+        page = replay_case(sources[0], 1 if case is None else case, configuration or (), index, progress_bar)
+    elif case is not None or configuration:
+        raise InputError("--case and --configuration choose from the folder of one run, and not from a trace")
+    else:
+        page = replay_page([trace for source in sources for trace in read_traces(source)[: 3 - len(sources)]])
+    if html:
+        save(html, page)
+        return
+    write_whole(opened := cache_folder() / "replay.html", page)
+    remark(f"The replay is {opened}")
+    webbrowser.open(opened.absolute().as_uri())
 
 
 def plugins(as_json: shared.Json = False) -> None:

@@ -27,6 +27,7 @@ for command in (
     collection.prune,
     demo.demo,
     lab.run,
+    lab.replay,
     lab.plugins,
     lab.check_policy,
 ):

@@ -33,7 +33,7 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 BoxText = Annotated[str | None, Option(metavar="X,Y,W,H", help="The thing, in pixels of the upright image.")]
 Threads = Annotated[int | None, Option(metavar="N", help="Use at most this many cores.")]
 Seed = Annotated[int, Option(metavar="N", help="Seed for policies that draw at random.")]
-Trace = Annotated[Path | None, Option(metavar="FILE", help="Write every event as JSON lines.")]
+Trace = Annotated[Path | None, Option(metavar="FILE", help="Write every event as JSON lines, for `foveate replay`.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Work on a Ray cluster: `local`, or HOST:PORT.")]
 
 

@@ -76,8 +76,9 @@ def search(
     from foveate.core.results import CUT_SHORT, PROVISIONAL
     from foveate.formats.copies import check_copy_folder, copy_into
     from foveate.formats.examples import read_examples
-    from foveate.formats.outputs import check_destination, check_outputs, write_trace
+    from foveate.formats.outputs import check_destination, check_outputs
     from foveate.formats.pages import write_sheet
+    from foveate.formats.traces import write_trace
 
     shared.check_one_listing(paths or null, as_json)
     if every and top is not None:
@@ -157,6 +158,8 @@ def search(
         remark(f"Left out {counted(weak, 'weak hit')}. To keep them, give --min-score 0.")
     elif result.hits and not matches:
         remark("Nothing matches well. These are the nearest.")
+    if result.decision:
+        remark(f"The coordinator stopped the search at {result.decision.time_ms:g} virtual ms.")
     if result.truncated:
         remark(CUT_SHORT)
     if result.provisional:

@@ -32,11 +32,11 @@ from foveate.core.model import Model
 from foveate.core.objects import Detector
 from foveate.core.options import Counting, checked
 from foveate.core.places import cache_folder, folder_key, full_path
-from foveate.core.results import SearchResult
 from foveate.core.scanpath import Scanpath
 from foveate.core.tasks import Progress, last_of, wait_for
 from foveate.duplicates.files import ComparedFile
 from foveate.duplicates.finder import DuplicateFinder, spare_groups
+from foveate.formats.notebook import ShownResult
 from foveate.imaging.example import Concept, QueryLike
 from foveate.imaging.pictures import ImageLike, open_picture
 from foveate.imaging.video.reader import is_video
@@ -124,20 +124,20 @@ class Collection:
 
     def search(
         self, query: QueryLike = (), box: BoxLike | None = None, **options: Unpack[SearchOptions]
-    ) -> SearchResult:
+    ) -> ShownResult:
         """Find the images most like `query`, or the thing in its `box`, or what `text` says."""
         request = SearchRequest([self.part], query, box, options)
         return wait_for(last_of(search_results(request, self.threads, streaming=False)))
 
     async def asearch(
         self, query: QueryLike = (), box: BoxLike | None = None, **options: Unpack[SearchOptions]
-    ) -> SearchResult:
+    ) -> ShownResult:
         request = await asyncio.to_thread(SearchRequest, [self.part], query, box, options)
         return await last_of(search_results(request, self.threads, streaming=False))
 
     async def stream(
         self, query: QueryLike = (), box: BoxLike | None = None, **options: Unpack[SearchOptions]
-    ) -> AsyncGenerator[SearchResult, None]:
+    ) -> AsyncGenerator[ShownResult, None]:
         """Ever better results. The last is what `search` returns."""
         request = await asyncio.to_thread(SearchRequest, [self.part], query, box, options)
         async with aclosing(search_results(request, self.threads, streaming=True)) as results:

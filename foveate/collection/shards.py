@@ -22,8 +22,9 @@ from foveate.core.boxes import BoxLike
 from foveate.core.capabilities import capabilities
 from foveate.core.errors import InputError, StoreError
 from foveate.core.logs import log
-from foveate.core.results import SearchResult, Skipped
+from foveate.core.results import Skipped
 from foveate.core.tasks import last_of, wait_for
+from foveate.formats.notebook import ShownResult
 from foveate.imaging.example import QueryLike
 from foveate.store.ann.filters import Filter
 from foveate.store.shard import Shard
@@ -37,7 +38,7 @@ def search_together(
     query: QueryLike = (),
     box: BoxLike | None = None,
     **options: Unpack[SearchOptions],
-) -> SearchResult:
+) -> ShownResult:
     """As `Collection.search` would in one collection that held them all."""
     return _search([each.part for each in comparable(collections)], collections[0].threads, query, box, options)
 
@@ -57,7 +58,7 @@ class Shards:
 
     def search(
         self, query: QueryLike = (), box: BoxLike | None = None, **options: Unpack[SearchOptions]
-    ) -> SearchResult:
+    ) -> ShownResult:
         """A shard that dies is left out, and named in `result.missing`. The next search starts it again."""
         if not self._actors:
             raise InputError("these shards have been closed")
@@ -110,7 +111,7 @@ def comparable(collections: Sequence[Collection]) -> list[Collection]:
 
 def _search(
     parts: Sequence[Part], threads: int | None, query: QueryLike, box: BoxLike | None, options: SearchOptions
-) -> SearchResult:
+) -> ShownResult:
     return wait_for(last_of(search_results(SearchRequest(parts, query, box, options), threads, streaming=False)))
 
 

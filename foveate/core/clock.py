@@ -7,11 +7,13 @@ from collections.abc import Coroutine
 from typing import Any
 
 TICK_MS = 10
+LONGEST_MS = 1e15
+"""Longer times count as this, so that a tick always fits an integer of 64 bits."""
 
 
 def tick_at(time_ms: float) -> int:
     """The first tick at or after a time."""
-    return math.ceil(time_ms / TICK_MS)
+    return math.ceil(min(time_ms, LONGEST_MS) / TICK_MS)
 
 
 class Clock:
@@ -43,12 +45,21 @@ class Clock:
     def until(self, tick: int, key: int) -> "asyncio.Future[None]":
         """Park the calling agent. Within a tick, agents resume in the order of their keys."""
         future = self._loop.create_future()
-        if tick not in self._parked:
-            self._parked[tick] = []
-            heapq.heappush(self._ticks, tick)
+        self.visit(tick)
         self._parked[tick].append((key, future))
         self._rest()
         return future
+
+    def visit(self, tick: int) -> None:
+        """Have the clock stop at this tick, even if no agent waits for it."""
+        if tick not in self._parked:
+            self._parked[tick] = []
+            heapq.heappush(self._ticks, tick)
+
+    def recall(self, parked: "asyncio.Future[None]", key: int) -> None:
+        """Have a parked agent resume within this tick, instead of when it asked to."""
+        self.visit(self.tick)
+        self._parked[self.tick].append((key, parked))
 
     async def advance(self, last_tick: float = math.inf) -> bool:
         """Run the next tick that anyone waits for. False if there is none up to `last_tick`."""
@@ -56,10 +67,11 @@ class Clock:
         if not self._ticks or self._ticks[0] > last_tick:
             return False
         self.tick = heapq.heappop(self._ticks)
-        released = sorted(self._parked.pop(self.tick), key=lambda parked: parked[0])
-        self._running += len(released)
-        for _, future in released:
-            future.set_result(None)
+        for _, future in sorted(self._parked.pop(self.tick), key=lambda parked: parked[0]):
+            # One that was recalled has resumed already.
+            if not future.done():
+                self._running += 1
+                future.set_result(None)
         await self._settle()
         return True
 

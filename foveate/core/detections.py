@@ -30,6 +30,8 @@ class Detection:
     """A vector that describes what is in the box."""
     mask: Array | None = field(default=None, compare=False, repr=False)
     """Which of the box's pixels are the thing: (height, width) bool."""
+    agent: int = 0
+    """The number of the explorer that found it, in its team."""
 
     @property
     def verified(self) -> bool:
@@ -55,6 +57,8 @@ class Fixation:
     time: float | None = None
     wide: bool = False
     """In a sweep: all of the fovea was searched, not only its middle."""
+    agent: int = 0
+    """The number of the explorer that made it, in its team."""
 
 
 def merged(finds: list[Detection], new: Detection) -> list[Detection]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from foveate.core.boxes import Box, Size
-from foveate.core.trace import Event
+from foveate.core.trace import Trace
 
 PROVISIONAL = "Some photos are not fully indexed yet, so results are still improving."
 CUT_SHORT = "The search was cut short, so there may be more hits than these."
@@ -72,6 +72,15 @@ class Hit:
         }
 
 
+class Decision(NamedTuple):
+    """How a policy stopped the search."""
+
+    path: Path | None
+    """The file that it chose, if it chose one."""
+    time_ms: float
+    """Its reaction time."""
+
+
 class HistoryEntry(NamedTuple):
     """The leading files at one point of a search."""
 
@@ -88,7 +97,7 @@ class SearchResult:
     """A budget or the deadline cut the search short, so better hits may exist."""
     skipped: list[Skipped] = field(default_factory=list)
     """Hits that an explorer could not open. They stay in `hits`, unrefined."""
-    trace: list[Event] = field(default_factory=list, repr=False)
+    trace: Trace = field(default_factory=Trace, repr=False)
     history: list[HistoryEntry] = field(default_factory=list, repr=False)
     cut_off: float = 0.0
     """The least score of a match: the `min_score` that was given, or else that of a probability of 0.35."""
@@ -99,12 +108,15 @@ class SearchResult:
     reading: Reading = field(default_factory=Reading)
     notes: list[str] = field(default_factory=list)
     """What the user should be told of their words."""
+    decision: Decision | None = None
+    """None unless the policy stopped the search."""
 
     def as_dict(self) -> dict[str, Any]:
         return {
             "hits": [hit.as_dict() for hit in self.hits],
             "stats": asdict(self.stats),
             "cut_off": self.cut_off,
+            "decision": (made := self.decision) and {"path": made.path and str(made.path), "time_ms": made.time_ms},
             "reading": self.reading._asdict(),
             "notes": self.notes,
             "provisional": self.provisional,

@@ -38,6 +38,8 @@ class Scanpath:
     """(rows, columns) over the image: the row of the token that each patch belongs to."""
     saliency: Array | None = None
     """A 2-D map over the image. It is not stored."""
+    is_query: bool = False
+    """Tells an emission that it has the query, and not a stored image."""
 
     def __len__(self) -> int:
         return len(self.fire_ms)

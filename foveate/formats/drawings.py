@@ -19,6 +19,7 @@ from foveate.imaging.pictures import fitted
 
 LONG_SIDE = 900
 YELLOW, GREEN, WHITE, BLACK = "#ffd21e", "#2bff88", "white", "black"
+TEAM_COLOURS = YELLOW, "#56b4e9", "#ff9147", "#ee9bc9", "#a9a0ff", WHITE
 FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
 MOST_NUMBERED = 60
 
@@ -36,12 +37,12 @@ class _Canvas:
         self._pen.rectangle((x, y, x + w, y + h), outline=colour, width=width)
         self._text(x + 2, max(y - 17, 0), label, colour, "la")
 
-    def path(self, points: Sequence[tuple[float, float]], labels: Sequence[str] = ()) -> None:
+    def path(self, points: Sequence[tuple[float, float]], labels: Sequence[str] = (), colour: str = YELLOW) -> None:
         placed = [(x * self._scale, y * self._scale) for x, y in points]
         for saccade in pairwise(placed):
-            self._pen.line(saccade, fill=YELLOW, width=2 if len(placed) < 20 else 1)
+            self._pen.line(saccade, fill=colour, width=2 if len(placed) < 20 else 1)
         for number, (x, y) in reversed(list(enumerate(placed, 1))):
-            self._pen.circle((x, y), 11 if number <= MOST_NUMBERED else 3, fill=BLACK, outline=YELLOW, width=2)
+            self._pen.circle((x, y), 11 if number <= MOST_NUMBERED else 3, fill=BLACK, outline=colour, width=2)
             if number <= MOST_NUMBERED:
                 self._pen.text((x, y), str(number), WHITE, self._font, "mm")
         for (x, y), label in zip(placed, labels, strict=False):
@@ -77,7 +78,9 @@ def exploration_picture(
     canvas = _Canvas(picture)
     for frame in frames:
         canvas.box(frame, WHITE, 2)
-    canvas.path([(fixation.x, fixation.y) for fixation in fixations])
+    for agent in sorted({fixation.agent for fixation in fixations}):
+        own = [(fixation.x, fixation.y) for fixation in fixations if fixation.agent == agent]
+        canvas.path(own, colour=TEAM_COLOURS[agent % len(TEAM_COLOURS)])
     for find in finds:
         if find.accepted:
             canvas.box(find.box, GREEN, 3, f"{find.score:.2f}")

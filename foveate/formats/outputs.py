@@ -1,6 +1,5 @@
 """Writing a user's output files."""
 
-import json
 import os
 import uuid
 from collections.abc import Iterable, Iterator
@@ -10,7 +9,6 @@ from typing import BinaryIO
 
 from foveate.core.errors import InputError
 from foveate.core.places import full_path
-from foveate.core.trace import Event
 from foveate.formats.receipts import is_as_written, note_written
 from foveate.imaging.pictures import is_image
 
@@ -73,10 +71,6 @@ def replacing(file: Path) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write {file}: {error.strerror}") from error
-
-
-def write_trace(trace: Iterable[Event], file: Path) -> None:
-    save(file, "".join(json.dumps(event.as_dict()) + "\n" for event in trace))
 
 
 def _is_same(file: Path, other: Path) -> bool:

@@ -14,14 +14,21 @@ from typing import Any, Literal, TypeAlias
 
 from foveate.agents.explore.protocols import Explorer, Finisher, Recogniser, Starter, Zoomer
 from foveate.agents.search.emission import Emission
-from foveate.agents.search.protocols import Coordinator, LookBudgeter, LookPlanner, LookScorer
+from foveate.agents.search.protocols import (
+    Coordinator,
+    LookBudgeter,
+    LookPlanner,
+    LookScorer,
+    QueryListener,
+    TimerListener,
+)
 from foveate.core.blame import blamed_on, name_of
 from foveate.core.capabilities import capabilities, load_capabilities
 from foveate.core.contracts import as_protocol, meets, members_of
 from foveate.core.errors import FoveateError, ModelError, PolicyError, unknown
 from foveate.core.model import Model
 from foveate.core.objects import Detector, NamingDetector, TextDetector
-from foveate.plugins.signature import typed_arguments
+from foveate.plugins.signature import parameters_of, typed_arguments
 
 Kind: TypeAlias = Literal["model", "detector", "emission", "coordinator", "explorer", "recogniser"]
 Spec: TypeAlias = str | Mapping[str, Any] | object
@@ -31,7 +38,7 @@ PROTOCOLS: dict[Kind, tuple[type, ...]] = {
     "model": (Model,),
     "detector": (Detector, TextDetector, NamingDetector),
     "emission": (Emission,),
-    "coordinator": (Coordinator, LookPlanner, LookScorer, LookBudgeter),
+    "coordinator": (Coordinator, QueryListener, TimerListener, LookPlanner, LookScorer, LookBudgeter),
     "explorer": (Explorer, Starter, Finisher, Zoomer, Recogniser),
     "recogniser": (Recogniser,),
 }
@@ -48,6 +55,7 @@ DEFAULTS: dict[Kind, str] = {
     "explorer": "guided",
     "recogniser": "layout",
 }
+LARGEST_TEAM = 64
 FILE_MODULES = "foveate_plugin_"
 _importing = threading.RLock()
 
@@ -61,6 +69,8 @@ def installed(kind: Kind) -> dict[str, EntryPoint]:
 
 def resolve(kind: Kind, spec: Spec) -> Any:
     """The plug-in that a spec describes."""
+    if kind == "explorer" and isinstance(spec, list | tuple):
+        raise PolicyError("a search or a labelling sends one explorer into each photo. A team is for `explore`")
     arguments: dict[str, Any] = {}
     if isinstance(spec, Mapping):
         arguments = dict(spec)
@@ -120,12 +130,32 @@ def explorer_and_recogniser(explorer: Spec, recogniser: Spec, usual: str) -> tup
     )
 
 
+def team_of(explorer: Spec) -> list[Spec]:
+    """A list of explorers, or a lone one as a team of one."""
+    members = list(explorer) if isinstance(explorer, list | tuple) else [explorer]
+    if not 1 <= len(members) <= LARGEST_TEAM:
+        raise PolicyError(f"a team has from 1 to {LARGEST_TEAM} explorers, not {len(members)}")
+    if any(isinstance(member, list | tuple) for member in members):
+        raise PolicyError("a team is one list of explorers, with no lists in it")
+    return members
+
+
 def resolve_detector(spec: Spec, model: Model) -> Any:
     """The default detector runs as the model's own networks do, unless it is told otherwise."""
     given = {} if spec is None else {"name": spec} if isinstance(spec, str) else spec
     if isinstance(given, Mapping) and given.get("name", DEFAULTS["detector"]) == DEFAULTS["detector"]:
         spec = {**capabilities(model).settings.network_runtime._asdict(), **given}
     return resolve("detector", spec)
+
+
+def label_of(kind: Kind, plugin: object) -> str:
+    """Its installed name or else its class's, with the plain parameters that differ from their defaults."""
+    made_from = type(plugin)
+    place = f"{made_from.__module__}:{made_from.__qualname__}"
+    name = next((entry.name for entry in installed(kind).values() if entry.value == place), made_from.__name__)
+    values = ((each, getattr(plugin, each.name, each.default)) for each in parameters_of(made_from).values())
+    changed = [f"{each.name}={v}" for each, v in values if isinstance(v, str | int | float) and v != each.default]
+    return f"{name}({', '.join(changed)})" if changed else name
 
 
 def needs_of(plugin: object) -> list[str]:

@@ -2,9 +2,10 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import cache
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
@@ -14,7 +15,7 @@ from foveate.cluster.connection import connected
 from foveate.cluster.workers import workers
 from foveate.collection.collection import Collection
 from foveate.core.cores import cores
-from foveate.core.errors import FoveateError, InputError, ModelError, PolicyError
+from foveate.core.errors import FoveateError, InputError, ModelError, PolicyError, unknown
 from foveate.core.logs import log
 from foveate.core.options import Counting, checked
 from foveate.core.tasks import Progress
@@ -22,8 +23,10 @@ from foveate.formats.outputs import check_outputs
 from foveate.plugins.registry import METHODS, resolve
 from foveate.scenarios.data.dataset import load_dataset
 from foveate.scenarios.metrics.records import Record
+from foveate.scenarios.report.cases import TRACED_TASKS, replay_of_case, shown_cases
 from foveate.scenarios.report.outputs import write_outputs
-from foveate.scenarios.run.journal import Journal, check_output_folder, open_journal
+from foveate.scenarios.report.summary import tally
+from foveate.scenarios.run.journal import WORK, Journal, check_output_folder, open_journal
 from foveate.scenarios.run.pool import Pool, local_pool
 from foveate.scenarios.run.study import Run, Study
 from foveate.scenarios.run.worker import Site
@@ -66,13 +69,65 @@ def run(
         notes = study.data.notes
         for note in notes[:NOTES_SHOWN] + [f"and {len(notes) - NOTES_SHOWN} more notes"] * (len(notes) > NOTES_SHOWN):
             log.warning(note)
-        total = len(study.all_runs()) * len(study.data.cases)
-        done = sum(len(journal.done(each.key)) for each in study.all_runs())
-        if done < total:
-            with _pool(study, site, local, jobs) as pool, bars("Running", "cases") as progress:
-                for count, _ in enumerate(_work(study, pool, journal), done + 1):
-                    progress(min(count, total), total)
-        return write_outputs(study, journal)
+        # The pool starts only if there is work, and then serves both kinds.
+        pool = cache(lambda: stack.enter_context(_pool(study, site, local, jobs)))
+        _complete(study, pool, journal, study.all_runs(), range(len(study.data.cases)), bars, "Running")
+        tallies = [tally(study, journal, each) for each in plan.configurations + study.baselines]
+        shown = shown_cases(study, tallies)
+        if plan.scenario.task in TRACED_TASKS:
+            _complete(study, pool, journal, [each.with_trace() for each in shown.runs], shown.places, bars, "Tracing")
+        return write_outputs(study, journal, tallies, shown)
+
+
+def replay_case(folder: Path, case: int, chosen: Sequence[str], index: Path | None, bars: Bars) -> str:
+    """The page that plays one case of a finished run, under the `chosen` configurations or else the first two.
+
+    A run keeps few traces, so the case is done again. That gives the same events, unless something has changed.
+    """
+    if not ((folder / WORK).is_dir() and (folder / "scenario.yaml").is_file()):
+        raise InputError(f"{folder} holds no finished run. Name a trace, or the folder that `foveate run` wrote")
+    plan = make_plan(folder / "scenario.yaml", {})
+    if plan.scenario.task not in TRACED_TASKS:
+        raise InputError(f"the task {plan.scenario.task} leaves no trace. Only {' and '.join(TRACED_TASKS)} do")
+    labelled = {each.label: each for each in plan.configurations}
+    for label in (label for label in chosen if label not in labelled):
+        raise InputError(unknown("configuration", label, labelled))
+    study = Study(plan, load_dataset(plan))
+    if not 1 <= case <= len(study.data.cases):
+        raise InputError(f"the cases of {folder} are numbered from 1 to {len(study.data.cases)}, not {case}")
+    runs = [next(study.runs(labelled[label])) for label in chosen or list(labelled)[:2]]
+    with open_journal(folder) as journal, workers(1) as worker, ExitStack() as stack:
+        if not all(case - 1 in journal.done(each.key) for each in runs):
+            raise InputError(f"the policies, the data or foveate have changed since {folder} was run. Run it again")
+
+        def pool() -> Pool:
+            site = Site(study.data.images.folder, _encode(study, index, None, bars), cores())
+            return stack.enter_context(local_pool(worker, 1, site))
+
+        _complete(study, pool, journal, [each.with_trace() for each in runs], [case - 1], bars, "Tracing")
+        return replay_of_case(journal, runs, case - 1)
+
+
+def _complete(
+    study: Study,
+    pool: Callable[[], Pool],
+    journal: Journal,
+    runs: Sequence[Run],
+    places: Sequence[int],
+    bars: Bars,
+    doing: str,
+) -> None:
+    """Do those of these cases of these runs that the journal lacks."""
+
+    def missing(each: Run) -> list[int]:
+        return sorted(set(places) - journal.done(each.key))
+
+    total = len(runs) * len(places)
+    if (done := total - sum(len(missing(each)) for each in runs)) < total:
+        waiting, started = ((each, place) for each in runs for place in missing(each)), pool()
+        with bars(doing, "cases") as progress:
+            for count, _ in enumerate(_work(study, started, journal, waiting), done + 1):
+                progress(min(count, total), total)
 
 
 def output_folder(scenario: str | os.PathLike[str], out: str | os.PathLike[str] | None) -> Path:
@@ -91,7 +146,7 @@ def _encode(study: Study, index: str | os.PathLike[str] | None, ray: str | None,
     """Index once for each distinct model. Returns the index's folder."""
     if study.scenario.task not in ("search", "label"):
         return None
-    models = {each.identities["model"]: each.options["model"] for each in study.plan.configurations}
+    models = {each.identities["model"][0]: each.options["model"] for each in study.plan.configurations}
     for model in models.values():
         with (
             Collection(study.data.images.folder, index, resolve("model", model), videos=False) as photos,
@@ -106,13 +161,8 @@ def _encode(study: Study, index: str | os.PathLike[str] | None, ray: str | None,
     return photos.index
 
 
-def _work(study: Study, pool: Pool, journal: Journal) -> Iterator[None]:
+def _work(study: Study, pool: Pool, journal: Journal, waiting: Iterator[tuple[Run, int]]) -> Iterator[None]:
     """Yield as each case is finished and kept. Each worker has one more waiting, so that it is never idle."""
-    waiting = (
-        (each, place)
-        for each in study.all_runs()
-        for place in sorted(set(range(len(study.data.cases))) - journal.done(each.key))
-    )
     flying: dict[Future[Record], tuple[Run, int]] = {}
     started: dict[Future[Record], float] = {}
     limit = study.scenario.timeout_s * (len(study.data.images.names) if study.scenario.task == "label" else 1)

@@ -10,7 +10,7 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import FileResponse, JSONResponse, Response, StreamingResponse
+from starlette.responses import FileResponse, HTMLResponse, JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from foveate.collection.collection import Collection
@@ -20,6 +20,7 @@ from foveate.core.cores import cores
 from foveate.core.errors import FoveateError
 from foveate.formats.exports import FORMS
 from foveate.formats.pages import jpeg, readable
+from foveate.formats.replay.page import content_policy
 from foveate.imaging.pictures import Photo, fitted, open_picture
 from foveate.imaging.video.reader import Frame
 from foveate.labels.review import Labelling
@@ -30,13 +31,14 @@ from foveate.web.gallery import Gallery
 from foveate.web.key import Key
 from foveate.web.preview import preview
 from foveate.web.review import Review
-from foveate.web.searches import PageQuery, PageSearches
+from foveate.web.searches import ExplainQuery, PageQuery, PageSearches
 
 STATIC = Path(__file__).parent / "static"
 MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 MOST_UPLOAD_BYTES = 50 << 20
 LINES = "application/x-ndjson"
 PAGE = 200
+GONE = "<p>The server no longer has this trace. Choose Explain again.</p>"
 LONG_SIDES = {"thumb": 400, "view": 1600, "full": 16000}
 
 
@@ -50,7 +52,9 @@ def make_app(photos: Collection, work: Labelling, specs: dict[str, Any], key: Ke
 
     async def state(request: Request) -> Response:
         limits = {"mostUploadBytes": MOST_UPLOAD_BYTES, "words": capabilities(photos.model).text is not None}
-        return JSONResponse(gallery.state() | limits | {"policies": searches.choices})
+        return JSONResponse(
+            gallery.state() | limits | {"policies": searches.choices, "needExamples": searches.needing_examples}
+        )
 
     async def update(request: Request) -> Response:
         gallery.start_indexing()
@@ -106,10 +110,17 @@ def make_app(photos: Collection, work: Labelling, specs: dict[str, Any], key: Ke
         return StreamingResponse(await asyncio.to_thread(searches.stream, ask), media_type=LINES)
 
     async def explain(request: Request) -> Response:
-        ask = await bodies.parsed(request, PageQuery)
+        ask = await bodies.parsed(request, ExplainQuery)
         return StreamingResponse(
             await asyncio.to_thread(searches.explain, ask, request.path_params["id"]), media_type=LINES
         )
+
+    async def replay(request: Request) -> Response:
+        async with decoding:
+            page = await asyncio.to_thread(searches.replay, request.path_params["keys"].split("-"))
+        # It is the same page that a file holds, with its own script, and only our page may frame it.
+        headers = {"Content-Security-Policy": f"{content_policy()}; frame-ancestors 'self'"}
+        return HTMLResponse((page or GONE).encode(errors="backslashreplace"), 200 if page else 404, headers)
 
     async def export(request: Request) -> Response:
         result, suffix = searches.finished.get(request.path_params["key"]), "." + request.path_params["form"]
@@ -144,6 +155,7 @@ def make_app(photos: Collection, work: Labelling, specs: dict[str, Any], key: Ke
         Route("/api/uploads", upload, methods=["POST"]),
         Route("/api/search", search, methods=["POST"]),
         Route("/api/explain/{id}", explain, methods=["POST"]),
+        Route("/api/replays/{keys}", replay),
         Route("/api/results/{key}/{form}", export),
         *review.routes(),
         Route("/static/{name}", _static),

@@ -4,16 +4,21 @@ import asyncio
 import uuid
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from typing import Annotated, Any
 
 from cachetools import LRUCache
 from pydantic import BaseModel, ConfigDict, Field
 
+from foveate.agents.explore.protocols import ExampleReader
 from foveate.collection.search.inspector import usual_looks
+from foveate.core.contracts import meets
 from foveate.core.errors import FoveateError, InputError, NotIndexedError, unknown
+from foveate.core.options import Finite
 from foveate.core.results import CUT_SHORT, PROVISIONAL, SearchResult
+from foveate.core.trace import Trace
+from foveate.formats.replay.page import replay_page
 from foveate.imaging.example import MOST_EXAMPLES, Example
 from foveate.imaging.video.reader import Frame
 from foveate.plugins.registry import Kind, explorer_and_recogniser, installed, require, resolve
@@ -23,7 +28,7 @@ from foveate.web.gallery import Gallery, within_of
 
 POLICIES: tuple[Kind, ...] = ("coordinator", "emission", "explorer")
 AT_ONCE = 4
-KEPT_RESULTS, KEPT_TRACES = 20, 4
+KEPT_RESULTS, KEPT_TRACES = 20, 6
 MOST_SHOWN = 1000
 SKIPPED_NAMED = 2
 
@@ -53,14 +58,22 @@ class PageQuery(BaseModel):
     explorer: str | None = None
 
 
+class ExplainQuery(PageQuery):
+    cut_off: Finite | None = None
+    """Where the user has put it."""
+
+
 class PageSearches:
     def __init__(self, gallery: Gallery, specs: dict[str, Any]) -> None:
         self._gallery, self._specs = gallery, specs
         self._turns = asyncio.Semaphore(AT_ONCE)
         self.finished: LRUCache[str, SearchResult] = LRUCache(KEPT_RESULTS)
-        self._explained: LRUCache[tuple[str, str], SearchResult] = LRUCache(KEPT_TRACES)
+        self._explained: LRUCache[tuple[str, str, bool], SearchResult] = LRUCache(KEPT_TRACES)
+        self._replayed: LRUCache[str, tuple[Trace, str | None]] = LRUCache(KEPT_TRACES)
         self.choices = {kind: self._choices(kind) for kind in POLICIES}
         """For each kind of policy, the names that work with the model. The server's own comes first."""
+        self.needing_examples = [name for name in self.choices["explorer"] if self._needs_example(name)]
+        """Those of the explorers that cannot go by words alone."""
 
     def stream(self, ask: PageQuery) -> AsyncIterator[str]:
         """A JSON line for each result. The search ends when the client goes."""
@@ -88,30 +101,38 @@ class PageSearches:
 
         return json_lines(lines())
 
-    def explain(self, ask: PageQuery, image: str) -> AsyncIterator[str]:
+    def explain(self, asked: ExplainQuery, image: str) -> AsyncIterator[str]:
         """Streamed, so that it ends when the client goes. Searches repeat exactly, so a second one's trace serves."""
-        ask, source, path = self._without_gone(ask)[0], self._gallery.source(image), self._gallery.file(image)
+        ask = self._without_gone(PageQuery(**asked.model_dump(exclude={"cut_off"})))[0]
+        source, path = self._gallery.source(image), self._gallery.file(image)
         unmarked = ask.model_copy(
             update={"like": ask.like[: ask.pictured], "unlike": [], "refine": False, "top": MOST_SHOWN}
         )
-        photos, like, copies = self._gallery.photos, self._arguments(ask)[0], self._gallery.copies(path)
+        names = {copy.relative_to(self._gallery.photos.folder).as_posix() for copy in self._gallery.copies(path)}
+        place = path, source.time if isinstance(source, Frame) else None
+        self._arguments(ask)
 
         async def lines() -> AsyncGenerator[object, None]:
             result = await self._traced(ask, True)
-            before = await self._traced(unmarked, False) if ask.unlike or ask.like != unmarked.like else None
-            paths = await asyncio.to_thread(
-                lambda: [photos.scanpath(like[0].image if like else source), photos.scanpath(source)]
-            )
-            names = {copy.relative_to(photos.folder).as_posix() for copy in copies}
-            time = source.time if isinstance(source, Frame) else None
-            yield explanation(result, before, (path, time), names, *paths)
+            marked = (ask.unlike or ask.like != unmarked.like) and (unmarked.like or ask.text or ask.without)
+            before = await self._traced(unmarked, False) if marked else None
+            told = await asyncio.to_thread(explanation, result, before, place, names, asked.cut_off)
+            self._replayed[key := uuid.uuid4().hex] = _with_cut_off(result.trace, asked.cut_off), told.agent
+            yield {"outcome": told.outcome, "why": told.why, "replay": key}
 
         return json_lines(lines())
+
+    def replay(self, keys: list[str]) -> str | None:
+        """Of one explanation, or of two side by side. None if they are no longer kept."""
+        if not all(kept := [self._replayed.get(key) for key in keys]):
+            return None
+        traces, agents = zip(*filter(None, kept), strict=True)
+        return replay_page(traces, list(filter(None, agents)))
 
     async def _traced(self, ask: PageQuery, trace: bool) -> SearchResult:
         """Remembered, so that stepping through one search's hits costs one search."""
         like, options = await asyncio.to_thread(self._arguments, ask)
-        if (result := self._explained.get(key := (ask.model_dump_json(), self._gallery.edition))) is None:
+        if (result := self._explained.get(key := (ask.model_dump_json(), self._gallery.edition, trace))) is None:
             async with self._turns:
                 result = self._explained[key] = await self._gallery.photos.asearch(like, trace=trace, **options)
         return result
@@ -135,6 +156,10 @@ class PageSearches:
             return True
 
         return list(dict.fromkeys([self._specs[kind]["name"], *filter(works, sorted(installed(kind)))]))
+
+    def _needs_example(self, name: str) -> bool:
+        policy = resolve("explorer", self._specs["explorer"] if name == self.choices["explorer"][0] else name)
+        return meets(policy, ExampleReader) and policy.needs_example
 
     def _arguments(self, ask: PageQuery) -> tuple[list[Example], dict[str, Any]]:
         options: dict[str, Any] = {}
@@ -174,3 +199,7 @@ class PageSearches:
             "skippedCount": len(result.skipped),
             "skipped": [f"{self._gallery.name(path)}: {reason}" for path, reason in result.skipped[:SKIPPED_NAMED]],
         }
+
+
+def _with_cut_off(trace: Trace, cut_off: float | None) -> Trace:
+    return trace if cut_off is None or not trace.header else Trace(trace, replace(trace.header, cut_off=cut_off))

@@ -57,6 +57,16 @@ class NeedsAFoa(Sound):
         search.wake(search.group(search.query.foas[0], 50).agents)
 
 
+class WaitsForATokenForEver(Sound):
+    def start(self, search):
+        super().start(search)
+        search.set_timer(50)
+
+    def hear_timer(self, search, name):
+        if len(search.query.foas) and not search.heard.any():
+            search.set_timer(50)
+
+
 class DropsAToken:
     def fire(self, path, rng):
         return path.fire_ms[1:]
@@ -73,6 +83,17 @@ class NeverStops:
 class LeavesTheScene(NeverStops):
     def saccade(self, view):
         return None if view.fixations else view.aim(300, 300)
+
+
+class SharesAList(NeverStops):
+    def __init__(self):
+        self.todo = []
+
+    def start(self, view):
+        self.todo[:] = [0.2, 0.4, 0.6]
+
+    def saccade(self, view):
+        return view.aim(*np.multiply(view.size, self.todo.pop())) if self.todo else None
 
 
 class LongVectors(Beads):
@@ -110,6 +131,8 @@ def test_every_built_in_passes(kind, name, indexes):
         ("coordinator", OwnDice, "Draw only from the generator"),
         ("coordinator", Remembers, "state outlives a run"),
         ("coordinator", NeedsAFoa, "NeedsAFoa.start raised IndexError"),
+        ("coordinator", WaitsForATokenForEver, "sets timers for ever"),
+        ("explorer", SharesAList, "disturb each other"),
         ("emission", DropsAToken, "one time for each"),
         ("explorer", NeverStops, "must return None to stop"),
         ("explorer", LeavesTheScene, "whose centre is in the 80×60 scene"),

@@ -197,10 +197,9 @@ def test_explain_says_why_with_the_rank_that_is_shown_and_forgets_errors_and_pas
     with page.expect_event("requestfailed", lambda request: "explain" in request.url):
         page.get_by_label("Next hit").click()
     expect(page.locator(".outcome")).to_contain_text("Rank 5,")
-    expect(page.locator(".why")).to_have_text(
-        re.compile(r"The boxed part, at the [a-z ]+, .* your marks", re.IGNORECASE)
-    )
-    expect(page.locator("#explain dt").first).to_have_text("Token")
+    expect(page.locator(".why")).to_have_text(re.compile(r"Its token at 0 ms, .* your marks", re.IGNORECASE))
+    page.frame_locator(".replay").get_by_label("Step back").press("Escape")
+    expect(page.locator("#viewer")).to_be_hidden()
 
 
 def test_a_moment_shows_its_frame_and_plays_from_there(page, tmp_path):

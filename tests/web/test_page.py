@@ -110,11 +110,13 @@ def test_a_hit_opens_explains_itself_and_starts_a_search(page, server, cat):
     page.get_by_text("Copy path").click()
     assert page.evaluate("navigator.clipboard.readText()") == str(server.folder / MARKUP)
     page.get_by_text("Explain", exact=True).click()
-    expect(page.locator(".account")).to_contain_text("emitted 33 of its 33 tokens")
-    expect(page.locator(".account rect.fovea").first).to_be_attached()
+    expect(page.locator(".why")).to_contain_text("After 33 tokens it stood at")
+    replay = page.frame_locator(".replay")
+    expect(replay.locator(".views h2").last).to_have_text(f"{MARKUP}: 33 tokens")
+    expect(replay.locator(".gaze .fovea").first).to_be_attached()
     page.get_by_text("Compare with other policies").click()
     page.locator(".account select[name=coordinator]").last.select_option("first-token")
-    expect(page.locator(".account .delay").first).to_be_attached()
+    expect(replay.locator("h1")).to_have_text(["rank-order · fire-time", "first-token · fire-time"])
     page.get_by_text("Search from this").click()
     expect(page.locator("#query-name")).to_have_text(MARKUP)
 
@@ -278,7 +280,7 @@ def test_words_find_a_thing_and_the_slider_tells_matches_from_weak_hits(page):
     assert set(finished(page, "2 hits")) == {TURNED, MARKUP, "scene-005.jpg"} - {last}
     page.locator(".hit .open").first.click()
     page.get_by_text("Explain", exact=True).click()
-    expect(page.locator(".account")).to_contain_text("“a <cat>”")
+    expect(page.frame_locator(".replay").locator(".words")).to_have_text("“a <cat>”")
 
 
 def test_the_page_searches_while_the_second_layer_arrives_and_says_so(browser, folder, tmp_path):

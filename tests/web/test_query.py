@@ -208,3 +208,14 @@ def test_a_video_that_the_browser_cannot_show_plays_as_a_preview_from_the_moment
         for step in reversed(range(len(names) - 1)):
             page.keyboard.press("ArrowLeft")
             expect(page.locator("#viewer-facts")).to_contain_text(f"{step + 1} of")
+
+
+def test_explain_follows_the_cut_off_and_offers_no_explorer_that_needs_a_picture_for_words(page):
+    page.locator("#text").fill("red")
+    page.locator("#text").press("Enter")
+    expect(page.locator("#hits .open")).to_have_count(24)
+    page.locator("#cut-off").fill("1")
+    page.locator("#hits .open").first.click()
+    page.get_by_role("button", name="Explain").click()
+    expect(page.locator(".why")).to_contain_text("below the cut-off of 1.00")
+    expect(page.locator("select[name=explorer] option")).to_have_text(["centre", "guided", "random"])

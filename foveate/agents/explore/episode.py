@@ -41,7 +41,7 @@ class Episode:
     def step(self, aim: Sequence[float]) -> Step:
         """Fixate the box that the target would fill, and recognise what is there."""
         view, objects = self.view, self.view.objects
-        fovea = Fovea(self._scene, self._checked(aim), objects.fovea_side if objects and objects.zooms else None)
+        fovea = Fovea(self._scene, self.checked(aim), objects.fovea_side if objects and objects.zooms else None)
         if objects:
             objects.fixate(fovea.box)
         finds = [self._placed(find) for find in self._recognise(view, fovea)]
@@ -51,18 +51,19 @@ class Episode:
             x, y = np.divide(fovea.aim.centre, view.size)
             finds, best = [], float(view.saliency[min(int(y * rows), rows - 1), min(int(x * columns), columns - 1)])
         time_ms = self._start_ms + FIXATION_MS * (len(view.fixations) + 1)
-        view.fixations.append(
-            Fixation(*fovea.aim.centre, time_ms, best, fovea.box, accepted, self._name, wide=bool(view.lessons))
-        )
+        fixation = Fixation(*fovea.aim.centre, time_ms, best, fovea.box, accepted, self._name)
+        view.fixations.append(replace(fixation, wide=bool(view.lessons), agent=view.blackboard.agent))
         for find in finds:
             view.finds = merged(view.finds, find)
         return Step(fovea.aim, view.fixations[-1], finds)
 
     def _placed(self, find: Detection) -> Detection:
-        box = find.box.clipped(self.view.size)
-        return replace(find, box=box, score=float(find.score), accepted=bool(find.accepted), scene=self._name)
+        box, agent = find.box.clipped(self.view.size), self.view.blackboard.agent
+        return replace(
+            find, box=box, score=float(find.score), accepted=bool(find.accepted), scene=self._name, agent=agent
+        )
 
-    def _checked(self, aim: Any) -> Box:
+    def checked(self, aim: Any) -> Box:
         try:
             box = Box(*map(float, aim))
         except (TypeError, ValueError):

@@ -1,14 +1,15 @@
-"""The explorer agent: it drives an episode as its policy directs, on the shared clock."""
+"""The explorer agent: it drives an episode as its policy directs."""
 
 import asyncio
 import copy
 import inspect
 import math
-from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import aclosing, nullcontext
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+from foveate.agents.explore.blackboard import Blackboard
 from foveate.agents.explore.episode import BadAimError, Episode, Step
 from foveate.agents.explore.fovea import Fovea
 from foveate.agents.explore.protocols import ClassifierReader, Explorer, Finisher, Recogniser, Starter
@@ -17,12 +18,11 @@ from foveate.agents.explore.target import Target
 from foveate.agents.explore.view import View
 from foveate.core.blame import ask, blamed_on, name_of
 from foveate.core.boxes import Box
-from foveate.core.clock import Clock, tick_at
 from foveate.core.contracts import meets
-from foveate.core.cores import using_cores
 from foveate.core.detections import Detection, Fixation
 from foveate.core.errors import PolicyError
 from foveate.core.model import Model, Picture
+from foveate.core.tasks import off_loop
 from foveate.core.trace import Event
 
 MOST_FIXATIONS = 20_000
@@ -31,7 +31,7 @@ MOST_FIXATIONS = 20_000
 
 @dataclass(frozen=True)
 class ExplorerSetup:
-    """What all the explorers of one call share."""
+    """What stays the same for an explorer from scene to scene."""
 
     policy: Explorer
     recogniser: Recogniser | None
@@ -52,9 +52,16 @@ class ExplorerSetup:
 
 class ExplorerAgent:
     def __init__(
-        self, setup: ExplorerSetup, scene: Picture, name: str, hints: Sequence[Box] = (), listed: bool = True
+        self,
+        setup: ExplorerSetup,
+        scene: Picture,
+        name: str,
+        hints: Sequence[Box] = (),
+        listed: bool = True,
+        blackboard: Blackboard | None = None,
+        start_ms: float = 0,
     ) -> None:
-        self._setup, self._scene, self._name = setup, scene, name
+        self._setup, self._name = setup, name
         self._policy = copy.copy(setup.policy)
         self._view = View(
             scene,
@@ -67,7 +74,9 @@ class ExplorerAgent:
             listed,
             setup.start,
             setup.objects,
+            blackboard,
         )
+        self._episode = Episode(scene, self._view, self._recognise, name, start_ms)
         recogniser = setup.recogniser or setup.policy
         self._view.teachable = meets(recogniser, ClassifierReader) and recogniser.takes_lessons
         self._loop = asyncio.get_running_loop()
@@ -79,50 +88,55 @@ class ExplorerAgent:
     def truncated(self) -> bool:
         return self._view.truncated
 
-    async def live(self, clock: Clock, key: int, trace: list[Event] | None) -> None:
-        """Explore on a clock, reporting each fixation when its time comes."""
-        async with aclosing(self.fixate(clock.now_ms)) as steps:
-            async for events in steps:
-                await clock.until(tick_at(events[0].time_ms), key)
-                if trace is not None:
-                    trace += events
-
-    async def fixate(
-        self, start_ms: float = 0, turns: asyncio.Semaphore | None = None
-    ) -> AsyncGenerator[list[Event], None]:
-        """Yield each fixation's events. It joins `fixations` and `finds` only when the caller asks for the next.
+    async def fixate(self, turns: asyncio.Semaphore | None = None) -> AsyncGenerator[list[Event], None]:
+        """Explore alone, and yield each fixation's events. It is reported only when the caller asks for the next.
 
         `turns` limits how many explorers compute at once.
         """
-        view, policy, turn = self._view, name_of(self._policy), turns or nullcontext()
-        episode = Episode(self._scene, view, self._recognise, self._name, start_ms)
-        if meets(self._policy, Starter):
+        turn = turns or nullcontext()
+        while True:
             async with turn:
-                await self._call("start")
-        while not episode.done:
-            if view.budget is None and len(view.fixations) == MOST_FIXATIONS:
-                raise PolicyError(f"{policy} never stops: saccade must return None in the end")
-            async with turn:
-                starting = self._setup.start and not view.fixations
-                if (aim := view.aim(*view.gaze) if starting else await self._call("saccade")) is None:
-                    break
-                try:
-                    step = await self._off_loop(episode.step, aim)
-                except BadAimError as error:
-                    raise PolicyError(f"{policy}.saccade must return None, or {error}") from None
-            yield self._events(step)
-            self.fixations.append(step.fixation)
-            self.finds = view.finds
-        if meets(self._policy, Finisher):
-            async with turn:
-                await self._call("finish")
-            self.finds = view.finds
+                if (aim := await self.choose()) is None:
+                    await self.finish()
+                    return
+                step = await self.look(aim, self._setup.threads)
+            yield self.events(step)
+            self.report(step)
 
-    def _events(self, step: Step) -> list[Event]:
-        number, now_ms = len(self.fixations), step.fixation.time_ms
+    async def choose(self) -> Box | None:
+        """Where to fixate next. None if the policy stops, or the budget is spent."""
+        view, policy = self._view, name_of(self._policy)
+        if not view.fixations and meets(self._policy, Starter):
+            await self._call("start")
+        if self._episode.done:
+            return None
+        if view.budget is None and len(view.fixations) == MOST_FIXATIONS:
+            raise PolicyError(f"{policy} never stops: saccade must return None in the end")
+        aim = view.aim(*view.gaze) if self._setup.start and not view.fixations else await self._call("saccade")
+        try:
+            return None if aim is None else self._episode.checked(aim)
+        except BadAimError as error:
+            raise PolicyError(f"{policy}.saccade must return None, or {error}") from None
+
+    async def look(self, aim: Box, threads: int | None) -> Step:
+        return await off_loop(threads, self._episode.step, aim)
+
+    def report(self, step: Step) -> None:
+        self.fixations.append(step.fixation)
+        self.finds = self._view.finds
+
+    async def finish(self) -> None:
+        if meets(self._policy, Finisher):
+            await self._call("finish")
+            self.finds = self._view.finds
+
+    def events(self, step: Step) -> list[Event]:
+        """Of a step that has yet to be reported."""
+        at = step.fixation
+        event = Event(at.time_ms, "find", self._name, len(self.fixations), agent=at.agent)
         return [
-            Event(now_ms, "fixate", self._name, number, round(step.fixation.score, 4), step.aim),
-            *(Event(now_ms, "find", self._name, number, round(find.score, 4), find.box) for find in step.finds),
+            event._replace(kind="fixate", value=round(at.score, 4), box=step.aim, fovea=at.fovea, accepted=at.accepted),
+            *(event._replace(value=round(f.score, 4), box=f.box, accepted=f.accepted) for f in step.finds),
         ]
 
     def _recognise(self, view: View, fovea: Fovea) -> list[Detection]:
@@ -145,8 +159,4 @@ class ExplorerAgent:
         if inspect.iscoroutinefunction(getattr(self._policy, method)):
             return await ask(self._policy, method, self._view)
         with blamed_on(self._policy, method):
-            return await self._off_loop(getattr(self._policy, method), self._view)
-
-    async def _off_loop(self, work: Callable[..., Any], *arguments: object) -> Any:
-        with using_cores(self._setup.threads):
-            return await asyncio.to_thread(work, *arguments)
+            return await off_loop(self._setup.threads, getattr(self._policy, method), self._view)

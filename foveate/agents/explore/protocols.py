@@ -41,6 +41,11 @@ class Zoomer(Protocol):
         """
 
 
+class ExampleReader(Protocol):
+    needs_example: bool
+    """Whether an explorer needs a picture of its target. The page does not offer such a one for words alone."""
+
+
 class InstanceReader(Protocol):
     takes_instances: bool
     """Whether a recogniser reads `view.instances`. One that does not is spared their cost."""

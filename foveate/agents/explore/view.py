@@ -9,6 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from foveate.agents.explore.blackboard import Blackboard
 from foveate.agents.explore.scene_objects import SceneObjects
 from foveate.agents.explore.sweep.classifier import SweepClassifier
 from foveate.agents.explore.target import Glimpse, Target
@@ -52,6 +53,7 @@ class View:
         listed: bool = True,
         start: tuple[float, float] | None = None,
         objects: SceneObjects | None = None,
+        blackboard: Blackboard | None = None,
     ) -> None:
         self._picture, self._start = picture, start or (picture.size[0] / 2, picture.size[1] / 2)
         self.size = picture.size
@@ -69,7 +71,10 @@ class View:
         self.objects = objects
         """In a labelling: what the detector has seen so far. Each fixation adds to it."""
         self._instances: list[Detection] | None = None
-        self.rng = np.random.default_rng(seed)
+        self.blackboard = blackboard or Blackboard()
+        """What the others of its team have shared. It stays empty for a lone explorer."""
+        # Each member draws numbers of its own, and the first draws those of a lone explorer.
+        self.rng = np.random.default_rng([seed, self.blackboard.agent] if self.blackboard.agent else seed)
         self.fixations: list[Fixation] = []
         self.finds: list[Detection] = []
         """The distinct candidates so far, best first."""
@@ -125,11 +130,15 @@ class View:
         return self.glimpses[-1]
 
     def revise(self, finds: Sequence[Detection]) -> None:
-        """Put these in place of the candidates so far. Each must be centred where a fovea has been."""
+        """Put these in place of the candidates so far. Each must be centred where a fovea of its team has been."""
+        placed = []
         for find in finds:
-            if not any(fixation.fovea.holds(*find.box.centre) for fixation in self.fixations):
+            showing = (
+                each for each in (*self.fixations, *self.blackboard.fixations) if each.fovea.holds(*find.box.centre)
+            )
+            if (fixation := next(showing, None)) is None:
                 raise PolicyError(f"view.revise was given {find.box}, whose centre no fovea has taken in")
-        placed = (replace(find, box=find.box.clipped(self.size), scene=self.fixations[0].scene) for find in finds)
+            placed.append(replace(find, box=find.box.clipped(self.size), scene=fixation.scene, agent=fixation.agent))
         self.finds = sorted(placed, key=lambda find: -find.score)
 
     def shows(self, picture: Picture) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from foveate.agents.explore.fovea import Fovea
 from foveate.agents.explore.lattices import Lattice, correlation_map, score_maps
+from foveate.agents.explore.sweep.classifier import SWEPT
 from foveate.agents.explore.target import Glimpse, Target
 from foveate.agents.explore.templates import UNEXPECTED, Templates, close_size, expected_boxes, latest_pixels
 from foveate.agents.explore.view import View
@@ -44,7 +45,8 @@ class Layout(Templates):
         if target is None:
             return []
         if view.lessons:
-            return view.lessons.see(fovea, self.accept)
+            view.blackboard.post(SWEPT, swept := view.lessons.see(fovea, self.accept))
+            return swept.finds
         lattice, (frame, grid) = self._features(target, view, fovea)
         near, centres = fovea.centre(2), aim.grown(0.9)
         pixels = fovea.pixels((DETAIL, DETAIL), near)

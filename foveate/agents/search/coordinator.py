@@ -13,10 +13,20 @@ from foveate.agents.search.emission import Emission
 from foveate.agents.search.image_agent import ImageAgent, load_agents
 from foveate.agents.search.looks import Inspector, LookScheduler
 from foveate.agents.search.policies.look_policy import LookPolicy
-from foveate.agents.search.protocols import Coordinator, LookBudgeter, LookPlanner, Looks, LookScorer
+from foveate.agents.search.protocols import (
+    Coordinator,
+    LookBudgeter,
+    LookPlanner,
+    Looks,
+    LookScorer,
+    QueryListener,
+    TimerListener,
+)
 from foveate.agents.search.query import Query
+from foveate.agents.search.query_agent import QueryAgent
 from foveate.agents.search.recorder import Recorder
 from foveate.agents.search.search import Limits, Round, Search
+from foveate.agents.search.timers import Timers
 from foveate.agents.search.tokens import Tokens, TokenTable
 from foveate.core.arrays import Array
 from foveate.core.blame import ask, name_of
@@ -41,6 +51,8 @@ class Standing(NamedTuple):
 class _RoundState:
     search: Search
     policy: Coordinator
+    query: QueryAgent
+    timers: Timers
     spoke: Array
     """For each agent, whether the policy has heard a token of it."""
     woken: set[int] = field(default_factory=set)
@@ -50,6 +62,12 @@ class _RoundState:
     """Tokens from earlier rounds, of agents that have just been woken again."""
     lookers: set[int] = field(default_factory=set)
     """The agents that may take closer looks. It is empty until the looks begin."""
+    stopped: tuple[ImageAgent | None, int] | None = None
+    """If the policy has stopped the search: whom it chose, and when."""
+
+    @property
+    def under_way(self) -> bool:
+        return not self.stopped and bool(self.speaking or self.timers or self.query.speaking)
 
 
 class CoordinatorAgent:
@@ -64,7 +82,7 @@ class CoordinatorAgent:
         self, query: Query, snapshot: Searchable, policy: Coordinator, emission: Emission, limits: Limits, traced: bool
     ) -> None:
         self.clock = Clock()
-        self.recorder = Recorder(self.clock, snapshot, traced)
+        self.recorder = Recorder(self.clock, snapshot, query, traced)
         self.out_of_time = False
         """Whether the deadline came while agents still had tokens to emit."""
         self.look_scheduler: LookScheduler | None = None
@@ -79,8 +97,15 @@ class CoordinatorAgent:
         self._exhausted: set[int] = set()
         """Agents whose last token, and whose decision, the trace has already."""
         self._delayed: dict[int, int] = {}
+        self._delayed_query: set[int] = set()
         self._emitted = self._compared = self._looks_in_turn = 0
-        self.recorder.query(query)
+        if not meets(policy, QueryListener):
+            self.recorder.arrivals(query.tokens)
+
+    @property
+    def decision(self) -> tuple[ImageAgent | None, int] | None:
+        """If the policy stopped the search: whom it chose, and when."""
+        return self._round.stopped
 
     @property
     def truncated(self) -> bool:
@@ -89,25 +114,26 @@ class CoordinatorAgent:
         return self._round.search.truncated or self.out_of_time or looks_cut_short
 
     async def run_round(self, wanted: Round) -> AsyncGenerator[None, None]:
-        """Start the policy, and deliver tokens until all that it wakes are decided. Yield after each tick's tokens."""
-        search = Search(self, self._query, self._snapshot, self._limits, wanted, self.clock)
-        self._round = state = _RoundState(search, copy.copy(self._policy), np.zeros(search.size, bool))
+        """Start the policy, and go on until it stops or has nothing left to hear. Yield whenever it has heard."""
+        query = QueryAgent(self._query.tokens, self.clock, meets(self._policy, QueryListener))
+        search = Search(self, self._query, self._snapshot, self._limits, wanted, self.clock, query, self.recorder.on)
+        timers, spoke = Timers(self.clock, name_of(self._policy)), np.zeros(search.size, bool)
+        self._round = state = _RoundState(search, copy.copy(self._policy), query, timers, spoke)
         search.compared = self._compared
         try:
-            if search.size and len(search.query):
-                await ask(state.policy, "start", search)
-            while state.speaking and (state.recalled or await self.clock.advance(self._last_tick)):
+            if not (search.size and len(search.query)):
+                return
+            await ask(state.policy, "start", search)
+            while state.under_way and (state.recalled or await self.clock.advance(self._last_tick)):
                 if state.recalled:
                     await self._deliver(_taken_from(state.recalled))
-                elif self._inbox:
-                    tokens = _taken_from(self._inbox)
-                    self._emitted += len(tokens)
-                    self._record_emissions(tokens)
-                    await self._deliver(tokens)
+                elif await self._hear_tick():
                     yield
         finally:
             await self.clock.stop()
-        self.out_of_time |= bool(state.speaking)
+        self.out_of_time |= state.under_way
+        for number in sorted(state.speaking) if state.stopped else ():
+            self.decide(number)
         self._compared = search.compared
 
     async def scores_of(self, numbers: Array) -> list[float | None]:
@@ -129,6 +155,7 @@ class CoordinatorAgent:
                 state.spoke[number], state.search.scores[number] = True, score
                 state.search.heard[number] = len(self._loaded[number].emitted.foas)
         state.search.scores[numbers] = state.search.scores[numbers].clip(least)
+        self._record_scores("example")
 
     async def look_closer(self, inspector: Inspector, agents: Sequence[ImageAgent]) -> AsyncGenerator[None, None]:
         """These agents, best first, go on to closer looks unless they have had one. Yield as looks arrive."""
@@ -154,6 +181,7 @@ class CoordinatorAgent:
                 async for looks in ticks:
                     await ask(scorer, "hear_looks", search, looks)
                     self._checked_scores(numbers)
+                    self._record_scores()
                     yield
         finally:
             await self.clock.stop()
@@ -182,6 +210,7 @@ class CoordinatorAgent:
                 async for looks in ticks:
                     if scoring:
                         search.scores[looks.agents] = looks.likeness
+                    self._record_scores()
                     # They may still ask for the looks that the policy steers.
                     search.looked[looks.agents] = 0
                     yield
@@ -192,10 +221,11 @@ class CoordinatorAgent:
 
     def wake(self, numbers: Sequence[int]) -> None:
         state = self._round
-        if state.lookers and numbers:
-            raise PolicyError("search.wake cannot be called once the looks have begun")
+        if numbers:
+            self._refuse_during_looks("wake")
         for agent in self._load([number for number in dict.fromkeys(numbers) if number not in state.woken]):
             state.woken.add(agent.number)
+            state.timers.renew(len(state.woken))
             state.search.remaining[agent.number] = len(agent.tokens)
             if agent.number not in self._ever_woken:
                 self._ever_woken.add(agent.number)
@@ -216,6 +246,40 @@ class CoordinatorAgent:
             agent.delay(ms)
             self._delayed.setdefault(number, len(unsent))
             self.recorder.act("delay", agent, int(unsent.rows[0]), ms)
+
+    def hasten(self, number: int, ms: float) -> None:
+        agent = self._woken_agent(number, "hasten")
+        to_look = self.look_scheduler is not None and self.look_scheduler.expects(agent)
+        if ms and (to_look or (not agent.silenced and len(agent.unsent))):
+            agent.hasten(ms, self.clock)
+            self.recorder.act("hasten", agent, None if to_look else int(agent.unsent.rows[0]), ms)
+
+    def delay_query(self, place: int, ms: float) -> None:
+        self._refuse_during_looks("delay_query")
+        if not self._round.query.in_time:
+            raise PolicyError(f"{name_of(self._policy)} delays the query, so it needs hear_query(search, tokens)")
+        if ms:
+            self._round.timers.count_postponement("delays the query")
+            self._round.query.delay(place, ms)
+            self._delayed_query.add(place)
+            self.recorder.act("delay", None, int(self._query.tokens.rows[place]), ms)
+
+    def set_timer(self, ms: float, name: str) -> None:
+        self._refuse_during_looks("set_timer")
+        if not meets(self._policy, TimerListener):
+            raise PolicyError(f"{name_of(self._policy)} sets a timer, so it needs hear_timer(search, name)")
+        self._round.timers.set(ms, name)
+
+    def stop(self, number: int | None) -> None:
+        self._refuse_during_looks("stop")
+        agent = None if number is None else self._woken_agent(number, "stop")
+        if not self._round.stopped:
+            self._round.stopped = agent, self.clock.now_ms
+            self.recorder.act("stop", agent, None, self.score(agent) if agent else None)
+
+    def record(self, name: str, value: float, number: int | None) -> None:
+        agent = None if number is None else self._woken_agent(number, "record")
+        self.recorder.act("variable", agent, None, value, name=name)
 
     def decide(self, number: int, similar: bool | None = None, after: int | None = None) -> None:
         agent, state = self._woken_agent(number, "decide"), self._round
@@ -275,9 +339,29 @@ class CoordinatorAgent:
         return standings
 
     def stats(self) -> Stats:
-        delayed, compared = sum(self._delayed.values()), self._round.search.compared
+        delayed, compared = sum(self._delayed.values()) + len(self._delayed_query), self._round.search.compared
         looks = self._looks_in_turn + (self.look_scheduler.spent if self.look_scheduler else 0)
         return Stats(len(self._ever_woken), self._emitted, delayed, compared, self.clock.now_ms, looks=looks)
+
+    async def _hear_tick(self) -> bool:
+        """The query's tokens come first, then the images', and then the timers. Returns whether there were any."""
+        state, tokens = self._round, _taken_from(self._inbox) if self._inbox else None
+        if arrivals := state.query.take_due():
+            self.recorder.arrivals(arrivals)
+            await ask(state.policy, "hear_query", state.search, arrivals)
+            self._record_scores()
+        # These have left their agents, so they are heard even if the query's token has stopped the search.
+        if tokens:
+            self._emitted += len(tokens)
+            state.timers.renew(len(state.woken))
+            self.recorder.emissions(tokens, self._loaded)
+            await self._deliver(tokens)
+        for name in (timers := state.timers.take_due()):
+            if not state.stopped:
+                self.recorder.act("timer", None, name=name)
+                await ask(state.policy, "hear_timer", state.search, name)
+                self._record_scores()
+        return bool(arrivals or tokens or timers)
 
     async def _deliver(self, tokens: Tokens) -> None:
         search, speakers = self._round.search, tokens.agents
@@ -285,6 +369,7 @@ class CoordinatorAgent:
         np.subtract.at(search.remaining, speakers, 1)
         np.add.at(search.heard, speakers[~tokens.is_gist], 1)
         await ask(self._round.policy, "hear", search, tokens)
+        self._record_scores()
         # Agents with nothing more to say are decided as they stand.
         for number in speakers[search.remaining[speakers] == 0].tolist():
             self.decide(number)
@@ -318,14 +403,15 @@ class CoordinatorAgent:
             raise PolicyError(f"search.{act} was given agent {number}, which is asleep. Wake it first")
         return self._loaded[number]
 
-    def _record_emissions(self, tokens: Tokens) -> None:
-        if not self.recorder.on:
-            return
-        cosines = self._query.cosines(tokens)
-        best, matches = cosines.max(axis=1).tolist(), self._query.tokens.rows[cosines.argmax(axis=1)].tolist()
-        for number, row, cosine, match in zip(tokens.agents.tolist(), tokens.rows.tolist(), best, matches, strict=True):
-            agent = self._loaded[number]
-            self.recorder.act("emit", agent, row, cosine, agent.path.box(row), match)
+    def _refuse_during_looks(self, act: str) -> None:
+        if self._round.lookers:
+            raise PolicyError(f"search.{act} cannot be called once the looks have begun")
+
+    def _record_scores(self, cause: str | None = None) -> None:
+        if self.recorder.on:
+            numbers = np.flatnonzero(self._round.spoke)
+            agents = [self._loaded[number] for number in numbers.tolist()]
+            self.recorder.scores(agents, self._round.search.scores[numbers].tolist(), cause)
 
 
 def _taken_from(box: list[Tokens]) -> Tokens:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from foveate.core.arrays import Array
 from foveate.core.blame import blamed_on, name_of
+from foveate.core.contracts import meets
 from foveate.core.errors import PolicyError
 from foveate.core.scanpath import Scanpath
 
@@ -16,6 +17,15 @@ from foveate.core.scanpath import Scanpath
 class Emission(Protocol):
     def fire(self, path: Scanpath, rng: np.random.Generator) -> ArrayLike:
         """The time in ms at which each token of the path fires. Infinity withholds a token."""
+
+
+class GistWithholder(Protocol):
+    gist: bool
+    """False says that no stored gist will fire, so that gists wake nobody for a box or words either."""
+
+
+def withholds_gists(emission: Emission) -> bool:
+    return meets(emission, GistWithholder) and emission.gist is False
 
 
 def emission_times(emission: Emission, paths: Sequence[Scanpath], seeds: Sequence[int]) -> list[Array]:

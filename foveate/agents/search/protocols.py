@@ -29,6 +29,18 @@ class Coordinator(Protocol):
         """Take one tick's tokens. Set scores; wake, delay or decide agents."""
 
 
+class QueryListener(Protocol):
+    """With this, the query's tokens arrive at their fire times. Without it, all are there from the start."""
+
+    def hear_query(self, search: Search, tokens: Tokens) -> Awaitable[None] | None:
+        """Take the query's tokens of one tick, before those of the images."""
+
+
+class TimerListener(Protocol):
+    def hear_timer(self, search: Search, name: str) -> Awaitable[None] | None:
+        """Act when a timer runs out, after that tick's tokens."""
+
+
 class LookPlanner(Protocol):
     """Without this, the best agents look first."""
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foveate.agents.search.emission import Emission, emission_times
+from foveate.agents.search.emission import Emission, emission_times, withholds_gists
 from foveate.agents.search.tokens import Tokens, emitted_columns
 from foveate.core.arrays import Array, unit
 from foveate.core.blame import blamed_on
+from foveate.core.boxes import Box
 from foveate.core.calibration import Curve
 from foveate.core.capabilities import capabilities
 from foveate.core.errors import ModelError, PolicyError, unknown
@@ -68,9 +69,10 @@ class Query:
         if like and self.boxed:
             target = self._named(target, like)
         vectors = np.vstack([target, *(self._reweighted(each[1:]) for each in whitened)])
-        columns = emitted_columns(
-            np.array([QUERY_AGENT]), [path], emission_times(emission, [path], [seed]), vectors=vectors
-        )
+        times = emission_times(emission, [replace(path, is_query=True)], [seed])
+        columns = emitted_columns(np.array([QUERY_AGENT]), [path], times, vectors=vectors)
+        self._whole_example = like[0] if like and not self.boxed else None
+        self._hears_gists = not withholds_gists(emission)
         self.tokens = Tokens(columns, np.arange(len(columns["agents"])))
         self._of_gist = path.has_gist
         """The target's kind."""
@@ -90,6 +92,11 @@ class Query:
     def whitening(self) -> Whitening:
         """That of FOAs, and so of a boxed thing."""
         return self._snapshot.whitening(False)
+
+    def extent(self, row: int) -> Box | None:
+        """Where one of its tokens lies in the first example, if that is a whole image."""
+        path = self._whole_example
+        return path.box(row) if path is not None and row < len(path) else None
 
     def vectors(self, tokens: Tokens) -> Array:
         if (tokens.agents < 0).all():
@@ -161,7 +168,7 @@ class Query:
     @property
     def has_context(self) -> bool:
         space = self._settings.space
-        return self.boxed and bool(space and space.shared)
+        return self.boxed and self._hears_gists and bool(space and space.shared)
 
     def context(self, gists: Tokens) -> Array:
         """How much each gist suggests the boxed or named thing, from 0 to 1."""

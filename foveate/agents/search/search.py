@@ -1,6 +1,6 @@
 """One round of a search, as its coordinator policy sees and steers it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from foveate.agents.search.boxes import BoxRule
 from foveate.agents.search.query import Query
+from foveate.agents.search.query_agent import QueryAgent
 from foveate.agents.search.tokens import Tokens
 from foveate.core.arrays import Array, sparse_zeros
-from foveate.core.clock import Clock
+from foveate.core.clock import LONGEST_MS, Clock
 from foveate.core.errors import PolicyError
 from foveate.store.ann.snapshot import Group, Searchable
 
@@ -52,7 +53,12 @@ class CoordinatorActions(Protocol):
 
     def wake(self, numbers: Sequence[int]) -> None: ...
     def delay(self, number: int, ms: float) -> None: ...
+    def hasten(self, number: int, ms: float) -> None: ...
+    def delay_query(self, place: int, ms: float) -> None: ...
+    def set_timer(self, ms: float, name: str) -> None: ...
     def decide(self, number: int, similar: bool | None, after: int | None) -> None: ...
+    def stop(self, number: int | None) -> None: ...
+    def record(self, name: str, value: float, number: int | None) -> None: ...
     def expand(self, numbers: Sequence[int], count: int) -> None: ...
     def spare(self, number: int) -> None: ...
     def look_again(self, number: int) -> None: ...
@@ -69,12 +75,18 @@ class Search:
         limits: Limits,
         wanted: Round,
         clock: Clock,
+        query_agent: QueryAgent,
+        traced: bool,
     ) -> None:
         self._coordinator, self._query, self._snapshot, self._clock = coordinator, query, snapshot, clock
         self._chosen = limits.chosen if wanted.only is None else wanted.only
         self._last_compared: Tokens | None = None
         self.query: Tokens = query.tokens
         """The query's tokens, in the order in which they fire."""
+        self._in_time, self.arrived = query_agent.in_time, query_agent.arrived
+        """Which of them have arrived: all, unless the policy has `hear_query`."""
+        self.traced = traced
+        """Whether `record` keeps anything."""
         self.boxed = query.boxed
         """Whether the query is a thing, boxed or named, rather than a whole image."""
         self.examples = query.examples
@@ -134,8 +146,17 @@ class Search:
         """The `size` agents that hold a token most like this one, and how like it: `.agents`, `.activation`."""
         if len(token) != 1:
             raise PolicyError(f"search.group takes one token, such as search.query[0], not {len(token)}")
+        if self._in_time and token.agents[0] < 0 and not self.arrived[self.places(token)[0]]:
+            raise PolicyError("search.group was given a token of the query that has not arrived. Wait for `hear_query`")
         probe = self._query.probes(token) if token.agents[0] < 0 else self.vectors(token)
         return self._snapshot.group(probe[0], bool(token.is_gist[0]), size, self._chosen)
+
+    def places(self, tokens: Tokens) -> Array:
+        """Where some of the query's tokens are in `query`, and so their columns in `compare`."""
+        if not isinstance(tokens, Tokens) or (tokens.agents >= 0).any():
+            raise PolicyError("only the query's own tokens, such as those of `hear_query`, have a place in it")
+        places: Array = (tokens.rows[:, None] == self.query.rows).argmax(axis=1)
+        return places
 
     def context(self, gists: Tokens) -> Array:
         """How much each of these gists suggests the boxed or named thing, from 0 to 1."""
@@ -162,12 +183,42 @@ class Search:
 
     def delay(self, agents: ArrayLike, ms: ArrayLike) -> None:
         """Hold back everything that these agents have yet to emit, by one time or a time each."""
-        numbers = self._numbers(agents)
-        times = np.broadcast_to(np.asarray(ms, float), len(numbers))
-        if not (np.isfinite(times) & (times >= 0)).all():
-            raise PolicyError(f"search.delay needs finite times of 0 ms or more, not {ms!r}")
-        for number, time in dict(zip(numbers, times.tolist(), strict=True)).items():
+        for number, time in _timed(self._numbers(agents), ms, "delay"):
             self._coordinator.delay(number, time)
+
+    def hasten(self, agents: ArrayLike, ms: ArrayLike) -> None:
+        """Bring it forward instead. What is then overdue comes at once, so infinity brings all that they have."""
+        for number, time in _timed(self._numbers(agents), np.minimum(ms, LONGEST_MS), "hasten"):
+            self._coordinator.hasten(number, time)
+
+    def delay_query(self, tokens: Tokens, ms: ArrayLike) -> None:
+        """Hold back these tokens of the query. One that has arrived is taken back, and arrives again."""
+        for place, time in _timed(self.places(tokens).tolist(), ms, "delay_query"):
+            self._coordinator.delay_query(place, time)
+
+    def set_timer(self, ms: float, name: str = "") -> None:
+        """Have `hear_timer` called with this name, so long from now."""
+        if ms < 0:
+            raise PolicyError(f"search.set_timer was given {ms:g} ms, which is in the past. Give the time from now")
+        if not np.isfinite(ms):
+            raise PolicyError(f"search.set_timer needs a finite time, not {ms}")
+        self._coordinator.set_timer(float(ms), str(name))
+
+    def stop(self, agent: int | None = None) -> None:
+        """End the search now, with this agent as the decision, or with none. All are ranked as they stand."""
+        if agent is not None and np.ndim(agent):
+            raise PolicyError(f"search.stop takes one agent or None, not {agent!r}")
+        self._coordinator.stop(None if agent is None else self._numbers(agent)[0])
+
+    def record(self, name: str, value: ArrayLike, agents: ArrayLike | None = None) -> None:
+        """Put a variable in the trace: one number for the whole search, or one for each of these agents."""
+        if self.traced:
+            numbers: Sequence[int | None] = [None] if agents is None else self._numbers(agents)
+            values = np.asarray(value, float).ravel()
+            if len(values) not in (1, len(numbers)):
+                raise PolicyError(f"search.record takes one value, or one for each agent, but {name} has {len(values)}")
+            for number, each in zip(numbers, np.broadcast_to(values, len(numbers)).tolist(), strict=True):
+                self._coordinator.record(str(name), each, number)
 
     def decide(self, agents: ArrayLike, similar: ArrayLike | None = None, after: ArrayLike | None = None) -> None:
         """Stop listening to these agents, which keep their scores.
@@ -190,11 +241,12 @@ class Search:
             self._coordinator.look_again(number)
 
     def compare(self, tokens: Tokens, term: str = "cosine") -> Array:
-        """(len(tokens), len(query)) similarities in [0, 1]. A gist and a FOA always give 0."""
+        """(len(tokens), len(query)) similarities in [0, 1]. A gist and a FOA give 0, as does what has not arrived."""
         if tokens is not self._last_compared:
             self.compared += len(tokens)
             self._last_compared = tokens
-        return self._query.cosines(tokens) if term == "cosine" else self._query.term(term, tokens)
+        likeness = self._query.cosines(tokens) if term == "cosine" else self._query.term(term, tokens)
+        return likeness * self.arrived if self._in_time else likeness
 
     def vectors(self, tokens: Tokens) -> Array:
         """The tokens' unit vectors, whitened for this collection."""
@@ -208,3 +260,11 @@ class Search:
             raise PolicyError(f"agents are whole numbers from 0 to {self.size - 1}, not {numbers.ravel()[:5].tolist()}")
         listed: list[int] = numbers.tolist()
         return listed
+
+
+def _timed(numbers: list[int], ms: ArrayLike, act: str) -> Iterable[tuple[int, float]]:
+    """Each number once, with its time."""
+    times = np.broadcast_to(np.asarray(ms, float), len(numbers))
+    if not (np.isfinite(times) & (times >= 0)).all():
+        raise PolicyError(f"search.{act} needs finite times of 0 ms or more, not {ms!r}")
+    return dict(zip(numbers, times.tolist(), strict=True)).items()

@@ -42,6 +42,8 @@ class Examples:
     ) -> None:
         wanted, unwanted = listed(query, box), listed(unlike)
         self.reading = reading
+        self.first = wanted[0].image if wanted else None
+        """As the user gave it."""
         self.everything = bool(reading.without) and not (wanted or reading.text)
         """Whether there are only words to keep out, so that all else matches."""
         self.text = text = ANYTHING if self.everything else reading.text

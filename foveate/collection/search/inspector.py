@@ -105,17 +105,17 @@ class FileInspector:
         listed = agent in self._listed or result.likeness > self._last_listed_score
         # The explorer sees a long picture whole, so its name in the trace has no tile.
         name = candidate.origin.member._replace(box=None).named(self._scope.name(hit.path))
-        explorer = ExplorerAgent(self._setup, photo, name, hit.boxes or [Box(0, 0, *hit.size)], listed)
-        events = await self._explore(explorer, now_ms)
+        explorer = ExplorerAgent(self._setup, photo, name, hit.boxes or [Box(0, 0, *hit.size)], listed, start_ms=now_ms)
+        events = await self._explore(explorer)
         self._explored[agent] = {hit.path: explorer.finds for hit in candidate.hits}, len(explorer.fixations)
         if explorer.finds and explorer.finds[0].verified:
             result = result._replace(verified=explorer.finds[0].score, verified_hits=len(candidate.hits))
         return result._replace(own=candidate.own, events=events)
 
-    async def _explore(self, explorer: ExplorerAgent, now_ms: float) -> list[Event]:
+    async def _explore(self, explorer: ExplorerAgent) -> list[Event]:
         """The explorer runs ahead of the clock, but stops at the first fixation that the clock will never reach."""
         deadline_ms, events = self._options["deadline_ms"], list[Event]()
-        async with aclosing(explorer.fixate(now_ms, self._cores)) as steps:
+        async with aclosing(explorer.fixate(self._cores)) as steps:
             async for step in steps:
                 events += step
                 if deadline_ms is not None and step[0].time_ms > deadline_ms:

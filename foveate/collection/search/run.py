@@ -26,16 +26,18 @@ from foveate.collection.search.exclusion import Exclusion
 from foveate.collection.search.hits import Candidate, Ranking, after_look, hits_of, ranking_of
 from foveate.collection.search.inspector import FileInspector
 from foveate.collection.search.origins import Origins
+from foveate.collection.search.outcome import decision_of, trace_of, with_reading
 from foveate.collection.search.request import SearchRequest
 from foveate.collection.search.scope import Scope
 from foveate.core.calibration import MATCH, Curve
 from foveate.core.capabilities import capabilities
 from foveate.core.cores import cores
 from foveate.core.logs import log_step
-from foveate.core.results import HistoryEntry, SearchResult, Stats
+from foveate.core.results import HistoryEntry, Stats
 from foveate.core.tasks import off_loop, with_quiet_blas
+from foveate.core.trace import Event
 from foveate.formats.notebook import ShownResult
-from foveate.formats.outputs import write_trace
+from foveate.formats.traces import write_trace
 from foveate.models.words import word_calibration
 
 CANDIDATES_PER_LOOK = 2
@@ -46,16 +48,17 @@ HISTORY_DEPTH = 101
 """A hundred files, beside the query's own."""
 
 
-def search_results(request: SearchRequest, threads: int | None, streaming: bool) -> AsyncGenerator[SearchResult, None]:
+def search_results(request: SearchRequest, threads: int | None, streaming: bool) -> AsyncGenerator[ShownResult, None]:
     """The last one is the answer. If `streaming`, the ranking so far comes before it."""
     return with_quiet_blas(_results(request, threads, streaming))
 
 
-async def _results(request: SearchRequest, threads: int | None, streaming: bool) -> AsyncGenerator[SearchResult, None]:
+async def _results(request: SearchRequest, threads: int | None, streaming: bool) -> AsyncGenerator[ShownResult, None]:
     started, options, examples = time.perf_counter(), request.options, request.examples
     scope = await off_loop(
         threads, Scope, request.parts, request.filters, bool(examples.text or examples.reading.without)
     )
+    events: list[Event] = []
     if scope.chosen_count:
         parts = await off_loop(threads, examples.query_parts, lambda key: scope.home(key)[0].layer, scope.model)
         query = Query(parts, scope, scope.model, request.emission, options["seed"])
@@ -63,30 +66,19 @@ async def _results(request: SearchRequest, threads: int | None, streaming: bool)
         async with aclosing(run.steps(streaming)) as steps:
             async for so_far in steps:
                 yield so_far
-        result = replace(run.result(), trace=run.coordinator.recorder.events, history=run.history)
+        result = replace(run.result(), history=run.history, decision=decision_of(run.coordinator, scope))
+        events = run.coordinator.recorder.events
         log_step("searched", ms=round(1000 * (time.perf_counter() - started)), **vars(result.stats))
     else:
         if len(scope):
             request.refuse_filters()
         result = ShownResult([], Stats(), provisional=scope.provisional)
-    result = _with_reading(request, result)
+    result = with_reading(request, result)
+    if options["trace"]:
+        result = replace(result, trace=trace_of(request, scope, events, result))
     if isinstance(file := options["trace"], str | os.PathLike):
         write_trace(result.trace, Path(file))
     yield result
-
-
-def _with_reading(request: SearchRequest, result: SearchResult) -> SearchResult:
-    """Tells the user how their words were read. Those that mean nothing have no nearest photos worth listing."""
-    examples, notes, hits = request.examples, [], result.hits
-    (text, without), given = examples.reading, request.options["without"] or ()
-    if without and without != ((given,) if isinstance(given, str) else tuple(given)):
-        wanted = f"“{text}”" if text else "the example" if examples.like else "any photo"
-        unwanted = " and ".join(f"“{each}”" for each in without)
-        notes.append(f"Read as {wanted}, keeping out {unwanted}. Words in quotes are read as they stand.")
-    if text and examples.words and examples.words.meaningless and all(hit.weak for hit in hits):
-        notes.append(f"The model does not know what “{text}” means. Check the spelling, or say it in English.")
-        hits = hits if examples.like else []
-    return replace(result, hits=hits, reading=examples.reading, notes=notes)
 
 
 class SearchRun:
@@ -127,7 +119,7 @@ class SearchRun:
         self._shown_ms = 0
         self.history: list[HistoryEntry] = []
 
-    async def steps(self, streaming: bool) -> AsyncGenerator[SearchResult, None]:
+    async def steps(self, streaming: bool) -> AsyncGenerator[ShownResult, None]:
         """Most searches pass through this loop once."""
         while True:
             async with aclosing(self.coordinator.run_round(self._round())) as ticks:
@@ -193,7 +185,7 @@ class SearchRun:
             return None
         return DoubtInspector(self._scope, unsure, names, settled, self._workers), [each.agent for each in unsure]
 
-    def result(self) -> SearchResult:
+    def result(self) -> ShownResult:
         return self._listed(self._rescored(), self.coordinator.truncated)
 
     def _chosen_cut_off(self) -> float:
@@ -266,7 +258,7 @@ class SearchRun:
         looked = [after_look(each, score(each.agent), detections.get(each.agent, {})) for each in self._candidates]
         return sorted(looked, key=lambda each: -each.score)
 
-    def _listed(self, candidates: list[Candidate], truncated: bool) -> SearchResult:
+    def _listed(self, candidates: list[Candidate], truncated: bool) -> ShownResult:
         top, min_score = self._options["top"], self._options["min_score"]
         hits = hits_of(candidates, self._cut_off, self._curve, self._examples)
         if min_score is not None:
@@ -280,7 +272,7 @@ class SearchRun:
             hits[:top], stats, truncated, skipped, cut_off=self._cut_off, provisional=self._scope.provisional
         )
 
-    def _after_tick(self, streaming: bool) -> SearchResult | None:
+    def _after_tick(self, streaming: bool) -> ShownResult | None:
         """The ranking so far, if it is time to stream one."""
         if not self._first_round:
             # A further round builds its ranking up afresh, which would be a step back to show.

@@ -3,6 +3,7 @@
 import copy
 import shutil
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,7 @@ from foveate.plugins.registry import DEFAULTS, Kind, Spec, explorer_and_recognis
 FLAT = np.full((60, 80, 3), 128, np.uint8)
 ODD_IMAGES = (FLAT, FLAT[:1, :1], np.random.default_rng(0).integers(256, size=(3, 900, 3), dtype=np.uint8))
 PHOTOS = 12
+TEAM = 3
 PATIENCE = 1000
 REFINING_FIXATIONS = 6
 
@@ -168,11 +170,25 @@ def takes_any_order(subject: Subject) -> None:
         subject.search(emission=emission)
 
 
+def timers_run_out(subject: Subject) -> None:
+    """Lets any timers run out, even if tokens come late or never."""
+
+    class Late:
+        def __init__(self, ms: float) -> None:
+            self.ms = ms
+
+        def fire(self, path: Scanpath, rng: np.random.Generator) -> Array:
+            return path.fire_ms + (0 if path.is_query else self.ms)
+
+    for ms in (2000, np.inf):
+        subject.search(emission=Late(ms))
+
+
 def times_every_token(subject: Subject) -> None:
     """Gives each token a time, and leaves the scanpath as it was."""
     path = scanpath(subject.image, subject.model)
     before = copy.deepcopy(path)
-    times = emission_times(subject.plugin, [path], [0])[0]
+    times = np.concatenate(emission_times(subject.plugin, [path, replace(path, is_query=True)], [0, 0]))
     expect(np.array_equal(path.fire_ms, before.fire_ms), "it changed path.fire_ms in place. Work on a copy")
     expect(np.isfinite(times).any(), "it withholds every token, so nothing can ever be found")
 
@@ -232,6 +248,18 @@ class _WithFixationLimit:
 def exploration_repeats(subject: Subject) -> None:
     """Repeats exactly under one seed."""
     _repeats(subject, lambda plugin: subject.explore(seed=3, budget=6, **{subject.kind: plugin}))
+
+
+def works_in_a_team(subject: Subject) -> None:
+    """Works in a team, with a blackboard that is prompt, late or off, and repeats there too."""
+    for sharing in ({"share": True}, {"share_delay_ms": 300}, {"share": False}):
+        together = subject.explore(explorer=[subject.make()] * TEAM, budget=3, trace=True, **sharing)
+        apart = subject.explore(explorer=[subject.make() for _ in range(TEAM)], budget=3, trace=True, **sharing)
+        expect(
+            together.trace == apart.trace,
+            "members that are made from one object disturb each other. Create state in `start`, not in `__init__` or "
+            "on the class, and tell the others through view.blackboard",
+        )
 
 
 def views_freely(subject: Subject) -> None:
@@ -299,8 +327,9 @@ CHECKS: dict[Kind, list[Callable[[Subject], None]]] = {
         takes_odd_images,
         takes_one_image,
         takes_any_order,
+        timers_run_out,
         refines_hits,
     ],
-    "explorer": [looks_and_stops, exploration_repeats, views_freely, takes_odd_scenes, refines_hits],
+    "explorer": [looks_and_stops, exploration_repeats, works_in_a_team, views_freely, takes_odd_scenes, refines_hits],
     "recogniser": [accepts_the_target, exploration_repeats, views_freely, takes_odd_scenes, refines_hits],
 }

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from foveate.core.arrays import Array
 from foveate.core.boxes import Box
 from foveate.core.capabilities import capabilities
 from foveate.core.detections import Fixation
+from foveate.core.trace import Trace
+from foveate.formats.traces import trace_rows
 from foveate.imaging.pictures import open_picture
 from foveate.plugins.registry import resolve
 from foveate.scenarios.metrics.maps import fixation_map
@@ -31,7 +34,7 @@ def run_trial(folder: Path, task: Task) -> Record:
     options: Any = task.options | {"seed": task.seed << 32 | task.place, "trace": task.traced, "start": case.start}
     options["top"] = 10**9 if options["top"] == "all" else options["top"]
     found = explore(folder / case.image, folder / case.source if case.source else None, case.box, **options)
-    record = Record(trace=[event.as_dict() | {"image": case.image} for event in found.trace])
+    record = Record(trace=list(trace_rows(_within(folder, found.trace))))
     pointed = found.target if case.source == case.image else None
     finds = [find for find in found.hits if not pointed or find.box.overlap(pointed) < FOUND_OVERLAP]
     missing = list(targets)
@@ -45,6 +48,7 @@ def run_trial(folder: Path, task: Task) -> Record:
     elif case.source:
         record.add("false_alarm", any(find.accepted for find in finds))
     record.add("fixations", len(found.fixations))
+    record.add("virtual_ms", max((fixation.time_ms for fixation in found.fixations), default=0))
     visits = [fixation for fixation in found.fixations if not _is_only_on(fixation, pointed, task.zones)]
     on = np.array([[_is_on(visit, zone) for zone in task.zones] for visit in visits], bool)
     _score_visits(record, on := on.reshape(len(visits), len(targets)))
@@ -60,7 +64,7 @@ def run_trial(folder: Path, task: Task) -> Record:
         size = open_picture(folder / case.image).size
         score_against_people(record, task, size, path, fixation_map(own_choices(task, path), size), allowed)
     record.hits = [(case.image, round(f.score, 6), f.box, right) for f, right in zip(finds, correct, strict=True)]
-    record.fixations = [(round(f.x, 1), round(f.y, 1), f.time_ms, round(f.score, 4)) for f in found.fixations]
+    record.fixations = [(round(f.x, 1), round(f.y, 1), f.time_ms, round(f.score, 4), f.agent) for f in found.fixations]
     record.group = case.group or f"grey {_grey_band(folder / case.image)}"
     return record
 
@@ -70,7 +74,7 @@ def run_viewing(folder: Path, task: Task) -> Record:
     times = emission_times(resolve("emission", task.options["emission"]), [path], [task.seed])[0][path.has_gist :]
     fired = sorted((float(time), foa.x, foa.y) for time, foa in zip(times, path.foas, strict=True) if time < np.inf)
     points = [(x, y) for _, x, y in fired]
-    record = Record(fixations=[(round(x, 1), round(y, 1), round(time, 2), None) for time, x, y in fired])
+    record = Record(fixations=[(round(x, 1), round(y, 1), round(time, 2), None, 0) for time, x, y in fired])
     if task.gazes:
         score_against_people(record, task, path.size, points, path.saliency)
     on = np.array([[zone.holds(*point) for zone in task.zones] for point in points], bool)
@@ -82,6 +86,19 @@ def run_viewing(folder: Path, task: Task) -> Record:
         record.add("first_fire_ms", fired[0][0])
     record.group = task.case.group
     return record
+
+
+def _within(folder: Path, trace: Trace) -> Trace:
+    """With the images named as the study names them."""
+
+    def name(image: str) -> str:
+        return Path(image).relative_to(folder).as_posix() if Path(image).is_relative_to(folder) else image
+
+    if not (header := trace.header):
+        return trace
+    hits = [hit._replace(image=name(hit.image)) for hit in header.hits]
+    header = replace(header, folder=str(folder), example=header.example and name(header.example), hits=hits)
+    return Trace((event._replace(image=name(event.image)) for event in trace), header)
 
 
 def _is_on(fixation: Fixation, target: Box) -> bool:

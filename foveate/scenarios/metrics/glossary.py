@@ -29,6 +29,7 @@ MEANINGS = {
     "tokens_emitted": Meaning("Tokens emitted", "a search", "lower"),
     "tokens_delayed": Meaning("Tokens delayed", "a search", ""),
     "looks": Meaning("Closer looks", "a search", "lower"),
+    "decision_ms": Meaning("Reaction time: when the policy stops the search", "virtual ms", "lower"),
     "virtual_ms": Meaning("Virtual time", "ms", "lower"),
     "ap50": Meaning("Average precision of the boxes at IoU 0.5"),
     "precision": Meaning("Share of the accepted boxes that are right"),

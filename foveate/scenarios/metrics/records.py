@@ -46,9 +46,10 @@ class Record:
     """Virtual time, tokens heard, and the average precision then."""
     hits: list[tuple[str, float, Box | None, bool]] = field(default_factory=list)
     """File, score, box, and whether it is right."""
-    fixations: list[tuple[float, float, float, float | None]] = field(default_factory=list)
-    """x, y, time and score."""
+    fixations: list[tuple[float, float, float, float | None, int]] = field(default_factory=list)
+    """x, y, time, score, and the explorer's number in its team."""
     trace: list[dict[str, Any]] = field(default_factory=list)
+    """As the lines of its file."""
     group: str | None = None
     wall_ms: float = 0
 

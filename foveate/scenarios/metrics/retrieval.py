@@ -11,6 +11,7 @@ from foveate.collection.collection import Collection
 from foveate.core.arrays import Array
 from foveate.core.boxes import Box
 from foveate.core.results import Hit
+from foveate.formats.traces import trace_rows
 from foveate.scenarios.metrics.records import Record, Task, average_precision
 
 DEPTH = 100
@@ -38,7 +39,7 @@ def run_query(photos: Collection, task: Task) -> Record:
     hits = [(file, hit) for hit in result.hits if (file := name(hit.path)) != case.image][:top]
     correct = [file in relevant for file, _ in hits]
     others = task.images - len(relevant) - bool(case.image and not os.path.isabs(case.image))
-    record = Record(trace=[event.as_dict() for event in result.trace])
+    record = Record(trace=list(trace_rows(result.trace)))
     depth = min(top, DEPTH)
     record.add("map", average_precision(correct[:depth], min(len(relevant), depth)))
     for k in (k for k in task.depths if k <= top):
@@ -54,6 +55,8 @@ def run_query(photos: Collection, task: Task) -> Record:
     record.add("woken", result.stats.agents_woken / task.images)
     for stat in ("tokens_emitted", "tokens_delayed", "virtual_ms"):
         record.add(stat, getattr(result.stats, stat))
+    if result.decision:
+        record.add("decision_ms", result.decision.time_ms)
     if options["refine"]:
         record.add("looks", result.stats.looks)
     # A file is the same object at every moment, and looking it up by identity is many times faster than by path.

@@ -1,6 +1,7 @@
 """A study's curves, as SVG and PDF."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from itertools import cycle
@@ -16,6 +17,7 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from foveate.formats.pages import readable
+from foveate.plugins.registry import METHODS
 from foveate.scenarios.metrics.fixations import SCORE_BINS
 from foveate.scenarios.metrics.glossary import SHARE, meaning
 from foveate.scenarios.metrics.retrieval import FALSE_RATES
@@ -24,6 +26,7 @@ from foveate.scenarios.report.summary import Tally, series_of
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
+DASHES = ("-", "--", ":", "-.")
 STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "foveate",
@@ -61,7 +64,7 @@ def draw_figures(summary: dict[str, Any], tallies: Sequence[Tally], trace: list[
         figures = [
             *_comparison(with_baselines, summary),
             *_saccades(with_baselines),
-            *_by_examples(configurations),
+            *_by_numbers(summary),
             *_step_curves(configurations),
             *(_roc(configurations, tallies) if has_whole_roc(summary) else ()),
             *_scores(configurations, tallies),
@@ -99,26 +102,68 @@ def _saccades(configurations: list[Any]) -> Figures:
         yield "saccades", "Targets reached against saccades", figure
 
 
-def _by_examples(configurations: list[Any]) -> Figures:
-    """A line for each setting of whatever else is swept."""
-    series: dict[str, list[tuple[float, ...]]] = {}
-    for each in (each for each in configurations if "examples" in each["swept"]):
-        others = ", ".join(f"{key}={value}" for key, value in each["swept"].items() if key != "examples")
-        series.setdefault(others, []).append((int(each["swept"]["examples"]), *each["metrics"]["ap50"].values()))
-    if series:
-        figure, axes = _canvas("examples for each concept", "average precision at IoU 0.5")
-        lines = [_band(axes, sorted(points)) for points in series.values()]
-        axes.set_ylim(0, 1.02)
+def _by_numbers(summary: dict[str, Any]) -> Figures:
+    """The headline metric against each swept number, and against the reaction time that goes with it."""
+    metric = headline_metric(summary)
+    known, shown = meaning_in(summary, metric), [c for c in summary["configurations"] if metric in c["metrics"]]
+    for key in shown[0]["swept"]:
+        if (series := _series_along(key, shown)) is None:
+            continue
+        for name, across in _axes_for(key, shown).items():
+            figure, axes = _canvas(across, f"{metric} ({known.unit})")
+            points = {
+                others: [(_position(each, key, across), *each["metrics"][metric].values()) for each in own]
+                for others, own in series.items()
+            }
+            _lines(figure, axes, points)
+            axes.set_ylim(0, 1.02 if known.unit == SHARE else None)
+            yield name, f"{known.name}, against {across}, with 95% intervals", figure
+
+
+def _axes_for(key: str, configurations: list[Any]) -> dict[str, str]:
+    """By the figure's name, what its x axis shows."""
+    name = re.sub(r"\W", "-", key)
+    if not (key.startswith("coordinator.") and all("decision_ms" in each["metrics"] for each in configurations)):
+        return {name: key}
+    return {name: key, name.replace("coordinator", "speed-accuracy"): f"reaction time in virtual ms, as {key} varies"}
+
+
+def _position(configuration: Any, key: str, across: str) -> float:
+    return float(configuration["swept"][key] if across == key else configuration["metrics"]["decision_ms"]["mean"])
+
+
+def _series_along(key: str, configurations: list[Any]) -> dict[tuple[str, ...], list[Any]] | None:
+    """For each setting of whatever else is swept, the configurations. None unless the key has several numbers."""
+    values = {each["swept"][key] for each in configurations}
+    if len(values) < 2 or not all(re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?", value) for value in values):
+        return None
+    series: dict[tuple[str, ...], list[Any]] = {}
+    for each in configurations:
+        others = (
+            value if name in METHODS else f"{name}={value}" for name, value in each["swept"].items() if name != key
+        )
+        series.setdefault(tuple(others), []).append(each)
+    return dict(list(series.items())[:MOST_LINES])
+
+
+def _lines(figure: Figure, axes: Axes, series: dict[tuple[str, ...], list[tuple[float, ...]]]) -> None:
+    """Of several settings, the first gives a line its colour, and the others its dashes."""
+    firsts, rests = (list(dict.fromkeys(key[part] for key in series)) for part in (slice(1), slice(1, None)))
+    lines = []
+    for key, points in series.items():
+        place = firsts.index(key[:1])
+        dashes = DASHES[(rests.index(key[1:]) + place // len(COLOURS)) % len(DASHES)]
+        lines.append(_band(axes, sorted(points), color=COLOURS[place % len(COLOURS)], linestyle=dashes))
+    if all(float(point[0]).is_integer() for points in series.values() for point in points):
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        if len(series) > 1:
-            _legend(figure, lines, list(series))
-        yield "examples", "Boxes found against examples given, with 95% intervals", figure
+    if len(series) > 1:
+        _legend(figure, lines, [", ".join(key) for key in series])
 
 
-def _band(axes: Axes, points: Sequence[Sequence[float]]) -> Any:
+def _band(axes: Axes, points: Sequence[Sequence[float]], **style: Any) -> Any:
     """Each point is x, and an estimate's mean, low and high."""
     x, mean, low, high = np.array(points).reshape(-1, 4).T
-    (line,) = axes.plot(x, mean, marker="o", markersize=3)
+    (line,) = axes.plot(x, mean, marker="o", markersize=3, **style)
     axes.fill_between(x, low, high, color=line.get_color(), alpha=0.12, linewidth=0)
     return line
 

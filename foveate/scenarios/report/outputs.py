@@ -10,22 +10,23 @@ import yaml
 
 from foveate.core.logs import log
 from foveate.formats.tables import csv_text
+from foveate.formats.traces import RUN_KEYS
 from foveate.plugins.registry import METHODS
 from foveate.scenarios.data.dataset import SOURCES
 from foveate.scenarios.metrics.records import Record
+from foveate.scenarios.report.cases import ShownCases
 from foveate.scenarios.report.latex import latex_table
-from foveate.scenarios.report.summary import summarise, tally
+from foveate.scenarios.report.summary import Tally, summarise
 from foveate.scenarios.run.journal import Journal
 from foveate.scenarios.run.study import Run, Study
-from foveate.scenarios.spec.plan import Configuration, Plan, anchored, describe
+from foveate.scenarios.spec.plan import Configuration, Plan, anchored_all, describe
 from foveate.scenarios.spec.schema import CASE_KEYS, USED_BY
 
 
-def write_outputs(study: Study, journal: Journal) -> dict[str, Any]:
+def write_outputs(study: Study, journal: Journal, tallies: list[Tally], shown: ShownCases) -> dict[str, Any]:
     """Records are streamed from the journal, so memory does not grow with the cases."""
     from foveate.scenarios.report.page import write_report
 
-    tallies = [tally(study, journal, configuration) for configuration in study.plan.configurations + study.baselines]
     summary = summarise(study, tallies)
     for each in summary["configurations"]:
         if study.scenario.task == "scanpath" and study.baselines and "auc" not in each["metrics"]:
@@ -60,21 +61,20 @@ def write_outputs(study: Study, journal: Journal) -> dict[str, Any]:
             table(name, ["group", *metrics], scores)
     table(
         "fixations.csv",
-        ["rank", "x", "y", "time_ms", "score"],
+        ["rank", "x", "y", "time_ms", "score", "agent"],
         ([*key, rank, *fixation] for key, r in records() for rank, fixation in enumerate(r.fixations)),
     )
     table("timings.csv", ["wall_ms"], ([*key, r.wall_ms] for key, r in records()))
-    context = ("configuration", "seed", "case")
     write(
         "trace.jsonl",
-        (json.dumps(dict(zip(context, key, strict=False)) | e) + "\n" for key, r in records() for e in r.trace),
+        (json.dumps(dict(zip(RUN_KEYS, key, strict=False)) | e) + "\n" for key, r in records() for e in r.trace),
     )
     if study.scenario.task == "search":
         write("trec/qrels.txt", _qrels(study))
         for number, configuration in enumerate(study.plan.configurations, 1):
             for run in study.runs(configuration):
                 write(f"trec/run-{number}-seed-{run.seed}.txt", _trec_run(journal, run, f"foveate-{number}"))
-    write_report(study, journal, tallies, summary)
+    write_report(study, journal, tallies, summary, shown)
     write("table.tex", [latex_table(summary)])
     write("summary.json", [json.dumps(summary, indent=1), "\n"])
     return summary
@@ -111,9 +111,9 @@ def _resolved(plan: Plan) -> dict[str, Any]:
     for key, words in {"images": SOURCES, "truth": ["folders"], "queries": ["all", "words"], "trials": []}.items():
         if isinstance(data.get(key), str) and data[key] not in words:
             data[key] = str(plan.path(data[key]))
-    data |= {key: anchored(data[key], plan.folder) for key in METHODS if data.get(key)}
+    data |= {key: anchored_all(data[key], plan.folder) for key in METHODS if data.get(key)}
     data["sweep"] = {
-        key: [anchored(value, plan.folder) if key in METHODS and value else value for value in values]
+        key: [anchored_all(value, plan.folder) if key in METHODS and value else value for value in values]
         for key, values in scenario.sweep.items()
     }
     plain: dict[str, Any] = json.loads(json.dumps(data, default=describe))

@@ -3,45 +3,38 @@
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import numpy as np
-
 from foveate.collection.collection import Collection
 from foveate.core.errors import InputError
 from foveate.formats.pages import data_uri, figure, render
 from foveate.scenarios.data.dataset import Case
-from foveate.scenarios.metrics.glossary import meaning
 from foveate.scenarios.metrics.records import Record
 from foveate.scenarios.report import findings as reading
+from foveate.scenarios.report.cases import TRACED_TASKS, ShownCases, replay_of_case
 from foveate.scenarios.report.figures import draw_figures
 from foveate.scenarios.report.summary import Tally
 from foveate.scenarios.run.journal import Journal
 from foveate.scenarios.run.study import Study
 
 FIXATIONS_SHOWN = 20
-EXTREMES, HITS_SHOWN, PATH_SHOWN, THUMBNAIL = 3, 5, 10, 300
+HITS_SHOWN, PATH_SHOWN, THUMBNAIL = 5, 10, 300
 
 
-def write_report(study: Study, journal: Journal, tallies: list[Tally], summary: dict[str, Any]) -> None:
-    # The best and worst cases need a metric that each case has.
-    headline = next(
-        m for m in reading.HEADLINES if any(m in each.sums for each in tallies[: len(summary["configurations"])])
-    )
-    lead = next(place for place, each in enumerate(tallies) if headline in each.sums)
-    first = next(study.runs(study.plan.configurations[lead]))
-    totals, counts = tallies[lead].sums[headline]
-    scored = np.flatnonzero(counts)
-    values = totals[scored] / counts[scored]
-    order = np.argsort(values if meaning(headline).better == "lower" else -values, kind="stable")
-    extremes = {"Best": order[:EXTREMES], "Worst": order[EXTREMES:][::-1][:EXTREMES]}
+def write_report(
+    study: Study, journal: Journal, tallies: list[Tally], summary: dict[str, Any], shown: ShownCases
+) -> None:
+    first = shown.runs[0]
+    records = {place: journal.record(first.key, place) for place in shown.places}
+    replayed = study.scenario.task in TRACED_TASKS
+    for place in shown.places if replayed else ():
+        page = replay_of_case(journal, shown.runs, place)
+        journal.output(f"replays/case-{place + 1}.html").write_text(page, encoding="utf-8", errors="backslashreplace")
 
-    def story(rank: int) -> tuple[Case, float, Any]:
-        place = int(scored[rank])
-        return study.data.cases[place], values[rank], _pictures(study, study.data.cases[place], records[rank])
+    def story(place: int, value: float) -> tuple[int, Case, float, Any]:
+        return place + 1, study.data.cases[place], value, _pictures(study, study.data.cases[place], records[place])
 
-    records = {rank: journal.record(first.key, int(scored[rank])) for ranks in extremes.values() for rank in ranks}
     # The photos are decoded while the curves are drawn.
     with ThreadPoolExecutor(1) as thread:
-        told = {title: thread.map(story, ranks) for title, ranks in extremes.items()}
+        told = {title: thread.map(story, cases, cases.values()) for title, cases in shown.values.items()}
         figures = draw_figures(summary, tallies, journal.record(first.key, 0).trace)
         for drawn in figures:
             journal.output(f"figures/{drawn.name}.svg").write_bytes(drawn.svg)
@@ -54,7 +47,8 @@ def write_report(study: Study, journal: Journal, tallies: list[Tally], summary: 
         reading=reading,
         lead=first.configuration.label,
         figures=[(drawn, data_uri(drawn.svg, "image/svg+xml")) for drawn in figures],
-        headline=reading.meaning_in(summary, headline).name,
+        headline=reading.meaning_in(summary, shown.metric).name,
+        replayed=replayed,
         stories=stories,
         notes=study.data.notes,
     )
@@ -74,7 +68,7 @@ def _pictures(study: Study, case: Case, record: Record) -> list[tuple[dict[str, 
         ]
         return [
             (
-                figure(folder / name, boxes, THUMBNAIL) | {"truth": truth.get(name, []), "path": _path(study, name)},
+                figure(folder / name, boxes, THUMBNAIL) | {"truth": truth.get(name, []), "paths": [_path(study, name)]},
                 caption,
                 right,
             )
@@ -83,13 +77,16 @@ def _pictures(study: Study, case: Case, record: Record) -> list[tuple[dict[str, 
     finds = [box for _, _, box, _ in record.hits[: max(len(case.targets), 1)] if box]
     scene = figure(folder / case.image, finds, 2 * THUMBNAIL) | {
         "truth": case.targets,
-        "path": [f[:2] for f in record.fixations[:FIXATIONS_SHOWN]],
+        "paths": [
+            [f[:2] for f in record.fixations if f[4] == agent][:FIXATIONS_SHOWN]
+            for agent in sorted({f[4] for f in record.fixations})
+        ],
     }
     pictures: list[tuple[dict[str, Any], str, bool | None]] = [(scene, f"{len(record.fixations)} fixations", None)]
     if case.source:
         pictures.insert(0, (figure(folder / case.source, own_box, THUMBNAIL), "target", None))
     for gaze in study.data.truth.gazes.get(case.image, [])[:2]:
-        pictures.append((figure(folder / case.image, [], THUMBNAIL) | {"path": gaze}, "a viewer", None))
+        pictures.append((figure(folder / case.image, [], THUMBNAIL) | {"paths": [gaze]}, "a viewer", None))
     return pictures
 
 

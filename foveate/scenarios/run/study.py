@@ -28,6 +28,11 @@ class Run(NamedTuple):
     configuration: Configuration
     seed: int
     key: str
+    traced: bool = False
+
+    def with_trace(self) -> "Run":
+        """The same run, for the few cases that are to be replayed. Its records are kept apart."""
+        return self._replace(key=f"{self.key} traced", traced=True)
 
 
 class Study:
@@ -92,7 +97,7 @@ class Study:
             options=run.configuration.options,
             identities=run.configuration.identities,
             seed=run.seed,
-            traced=place < TRACED_CASES,
+            traced=run.traced or place < TRACED_CASES,
             images=len(self.data.images.names),
             depths=self.scenario.k,
             relevant=relevant,

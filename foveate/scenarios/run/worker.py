@@ -55,18 +55,20 @@ def checked_plugins(task: Task) -> dict[str, Any]:
 
 def _unedited(kind: Kind, task: Task) -> Any:
     spec = task.options[kind]
-    name = spec.get("name") if isinstance(spec, Mapping) else spec
-    if not (isinstance(name, str) and name.rpartition(":")[0].endswith(".py")):
-        return resolve(kind, spec)
+    members = spec if isinstance(spec, list) else [spec]
+    names = [each.get("name") if isinstance(each, Mapping) else each for each in members]
+    from_file = any(isinstance(name, str) and name.rpartition(":")[0].endswith(".py") for name in names)
     edited = PolicyError(f"the file of the {kind} was edited during the run. Run again")
     try:
-        plugin = resolve(kind, spec)
+        plugins = [resolve(kind, each) for each in members]
     except FoveateError as error:
+        if not from_file:
+            raise
         # It loaded when the run was planned, so an editor has emptied it, or written half of it.
         raise edited from error
-    if identity(kind, plugin) != task.identities[kind]:
+    if from_file and {identity(kind, each) for each in plugins} != set(task.identities[kind]):
         raise edited
-    return plugin
+    return plugins if isinstance(spec, list) else plugins[0]
 
 
 def _labels(site: Site, task: Task) -> Labels:

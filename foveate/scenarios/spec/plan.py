@@ -11,8 +11,9 @@ from typing import Any
 
 from foveate.core.errors import FoveateError, InputError, unknown
 from foveate.core.places import full_path
+from foveate.core.trace import team_label
 from foveate.plugins.identity import identity
-from foveate.plugins.registry import DEFAULTS, METHODS, Kind, explorer_and_recogniser, require, resolve
+from foveate.plugins.registry import DEFAULTS, METHODS, Kind, explorer_and_recogniser, require, resolve, team_of
 from foveate.scenarios.spec.schema import CASE_KEYS, USED_BY, Options, Scenario, validated
 from foveate.scenarios.spec.yaml_file import Document, Key, parse_yaml, read_yaml
 
@@ -94,6 +95,10 @@ def describe(value: Any) -> str:
     return value.__name__ if isinstance(value, type) else describe({"name": type(value).__name__} | plain)
 
 
+def _describe_option(key: str, value: Any) -> str:
+    return team_label(list(map(describe, value))) if key == "explorer" and isinstance(value, list) else describe(value)
+
+
 def _configure(scenario: Scenario, choice: dict[str, int], document: Document, folder: Path) -> Configuration:
     used = USED_BY[scenario.task]
     data = {key: _copied(getattr(scenario, key)) for key in used}
@@ -103,7 +108,8 @@ def _configure(scenario: Scenario, choice: dict[str, int], document: Document, f
         value = _copied(scenario.sweep[key][choice[key]])
         _assign(data, key.split("."), _inheriting(key, value, data[key], document) if key in METHODS else value)
         origins[tuple(key.split(".")[:2])] = ("sweep", key, choice[key])
-    plugins: dict[str, Any] = {}
+    plugins: dict[str, list[Any]] = {}
+    """There is one of each kind, but a team has an explorer and a recogniser for each member."""
     for key in (key for key in used if key != "detector" or data[key]):
         try:
             if key == "recogniser":
@@ -111,22 +117,26 @@ def _configure(scenario: Scenario, choice: dict[str, int], document: Document, f
                 usual = "layout" if scenario.task == "explore" else "instances"
                 data[key] = {"name": usual} | data[key] if isinstance(data[key], dict) else data[key]
                 data[key] = data[key] and anchored(data[key], folder)
-                plugins[key] = explorer_and_recogniser(plugins["explorer"], data[key], usual)[1]
+                plugins[key] = [explorer_and_recogniser(each, data[key], usual)[1] for each in plugins["explorer"]]
+            elif key == "explorer" and scenario.task == "explore" and isinstance(data[key], list):
+                data[key] = anchored_all(team_of(data[key]), folder)
+                plugins[key] = [resolve("explorer", each) for each in data[key]]
             elif key in METHODS:
                 data[key] = anchored(data[key], folder)
-                plugins[key] = resolve(key, data[key])
+                plugins[key] = [resolve(key, data[key])]
             else:
                 data[key] = getattr(validated(Options, {key: data[key]}, Document("")), key)
             if key in METHODS and (key not in ("explorer", "recogniser") or str(data.get("refine")) != "0"):
-                require(plugins[key], plugins["model"])
+                for plugin in plugins[key]:
+                    require(plugin, plugins["model"][0])
         except FoveateError as error:
             blamed = _culprit(key, data[key], origins) if key in METHODS else origins[key,]
             raise document.mistake(blamed, str(error).removeprefix(": ")) from error
     data = {key: value for key, value in data.items() if value or key not in ("recogniser", "detector")}
-    swept = {key: describe(scenario.sweep[key][place]) for key, place in choice.items()}
+    swept = {key: _describe_option(key, scenario.sweep[key][place]) for key, place in choice.items()}
     label = ", ".join(value if key in METHODS else f"{key}={value}" for key, value in swept.items())
     label = label or _lone_label(scenario.task, data)
-    identities = {key: identity(key, plugins[key]) if key in METHODS else data[key] for key in data}
+    identities = {key: [identity(key, each) for each in plugins[key]] if key in METHODS else data[key] for key in data}
     return Configuration(label, swept, data, identities)
 
 
@@ -134,12 +144,14 @@ def _lone_label(task: str, options: dict[str, Any]) -> str:
     """With nothing swept, the plug-in that the task is about."""
     kind: Kind = "explorer" if task == "explore" else "coordinator" if task == "search" else "model"
     spec = options[kind]
-    name = describe({"name": DEFAULTS[kind]} | spec if isinstance(spec, dict) else spec)
-    return re.sub(r"^.*[/\\](?=[^/\\]*\.py:)", "", name)
+    name = _describe_option(kind, {"name": DEFAULTS[kind]} | spec if isinstance(spec, dict) else spec)
+    return re.sub(r"(^|(?<=[×+] ))[^×+]*[/\\](?=[^/\\]*\.py:)", "", name)
 
 
 def _inheriting(kind: str, swept: Any, base: Any, document: Document) -> Any:
     """A swept plug-in keeps the parameters that were given for no name, for its own name, or with --set."""
+    if isinstance(swept, list):
+        return [_inheriting(kind, each, base, document) for each in swept]
     chosen = swept if isinstance(swept, dict) else {"name": swept}
     given = {key: value for key, value in base.items() if key != "name"} if isinstance(base, dict) else {}
     forced = {key: value for key, value in given.items() if any(path[:2] == (kind, key) for path in document.overrides)}
@@ -167,6 +179,11 @@ def anchored(spec: Any, folder: Path) -> Any:
     return f"{_path(folder, place)}:{attribute}" if place.endswith(".py") else spec
 
 
+def anchored_all(spec: Any, folder: Path) -> Any:
+    """One plug-in, or a team of them."""
+    return [anchored(each, folder) for each in spec] if isinstance(spec, list) else anchored(spec, folder)
+
+
 def _path(folder: Path, written: str) -> Path:
     return full_path(written.replace("\\", "/"), folder)
 
@@ -183,11 +200,18 @@ def _override(document: Document, key: str, value: Any) -> None:
 
 
 def _assign(data: dict[str, Any], path: list[str], value: Any) -> None:
-    for part in path[:-1]:
+    part, *rest = path
+    if not rest:
+        data[part] = value
+    elif part == "explorer" and isinstance(team := data.get(part), list):
+        # A parameter of a team is that of each of its members.
+        data[part] = [dict(each) if isinstance(each, dict) else {"name": each} for each in team]
+        for member in data[part]:
+            _assign(member, rest, _copied(value))
+    else:
         if not isinstance(held := data.get(part), dict):
             data[part] = {} if held is None else {"source" if part == "images" else "name": held}
-        data = data[part]
-    data[path[-1]] = value
+        _assign(data[part], rest, value)
 
 
 def _copied(value: Any) -> Any:

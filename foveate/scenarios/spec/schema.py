@@ -25,7 +25,12 @@ def _either(*forms: dict[str, Any]) -> WithJsonSchema:
     return WithJsonSchema({"anyOf": list(forms)})
 
 
-Plugin = Annotated[Any, _either({"type": "string"}, {"type": "object", "properties": {"name": {"type": "string"}}})]
+PLUGIN_FORMS: list[dict[str, Any]] = [
+    {"type": "string"},
+    {"type": "object", "properties": {"name": {"type": "string"}}},
+]
+Plugin = Annotated[Any, _either(*PLUGIN_FORMS)]
+Team = Annotated[Any, _either(*PLUGIN_FORMS, {"type": "array", "items": {"anyOf": PLUGIN_FORMS}})]
 Many = BeforeValidator(_one_or_many)
 
 
@@ -104,8 +109,12 @@ class Options(Strict):
     """As `model`."""
     emission: Plugin = DEFAULTS["emission"]
     """As `model`."""
-    explorer: Plugin = DEFAULTS["explorer"]
-    """As `model`."""
+    explorer: Team = DEFAULTS["explorer"]
+    """As `model`. For `explore`, a list of them is a team."""
+    share: bool = True
+    """Whether a team's members have a blackboard in common."""
+    share_delay_ms: NonNegative = 0
+    """How long an entry on it takes to reach the others."""
     recogniser: Plugin = None
     """As `model`. By default the explorer's own, or else `layout` to explore and `instances` to refine."""
     top: Count | Literal["all"] = 100
@@ -115,7 +124,7 @@ class Options(Strict):
     deadline_ms: NonNegative | None = None
     """Stop each search at this virtual time."""
     budget: Count | None = None
-    """The most fixations in a trial."""
+    """The most fixations of each explorer in a trial."""
     examples: Annotated[int, Field(ge=1, le=MOST_EXAMPLES)] = 5
     """For `label`: how many of its queries each concept is given."""
 
@@ -163,7 +172,7 @@ USED_BY: Mapping[Task, Sequence[str]] = {
         "refine",
         "deadline_ms",
     ),
-    "explore": ("model", "explorer", "recogniser", "top", "budget"),
+    "explore": ("model", "explorer", "recogniser", "top", "budget", "share", "share_delay_ms"),
     "scanpath": ("model", "emission"),
     "label": ("model", "detector", "coordinator", "emission", "explorer", "examples"),
 }

@@ -128,7 +128,7 @@ function render() {
   showHits(search.hits, search.finished || search.stats?.fixations ? cutOff() : 0);
   showLabels(now);
   showDuplicates(server);
-  showViewer(search, cutOff(), server?.policies);
+  showViewer(search, cutOff(), server);
 }
 
 function exportHits(form) {

@@ -10,7 +10,7 @@ let hit = null;
 
 export const showViewer = (...what) => keepingFocus(() => show(...what), () => ($("viewer").open ? $("next") : null));
 
-function show(search, cutOff, policies) {
+function show(search, cutOff, server) {
   const now = place();
   const before = hit;
   hits = search.hits;
@@ -31,7 +31,7 @@ function show(search, cutOff, policies) {
   $("full").href = imageAddress(hit.id, "full");
   $("why").ariaPressed = $("viewer-picture").hidden = now.explain;
   $("explain").hidden = !now.explain;
-  if (now.explain && policies) showExplanation(hit.id, search.finished, policies);
+  if (now.explain && server) showExplanation(hit.id, search.finished, server);
 }
 
 function step(by) {

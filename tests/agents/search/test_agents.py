@@ -14,9 +14,16 @@ def log(result):
 
 
 def test_a_small_search_has_an_exact_log(folder):
-    result = bead_collection(folder, "rg", "br").search(
-        beads("r"), coordinator={"name": "first-token", "delay_ms": 50}, trace=True
-    )
+    class Delaying:
+        def start(self, search):
+            search.wake(search.everyone())
+
+        def hear(self, search, tokens):
+            likeness = search.compare(tokens)[:, 0]
+            np.maximum.at(search.scores, tokens.agents, likeness * 0.9**tokens.ranks)
+            search.delay(tokens.agents[likeness < 0.3], 50)
+
+    result = bead_collection(folder, "rg", "br").search(beads("r"), coordinator=Delaying, trace=True)
     assert sorted(log(result), key=lambda event: event[::2]) == [
         (0, "wake", "br", None),
         (0, "wake", "rg", None),

@@ -60,6 +60,7 @@ class Foveated:
     """The most fixations, when the user sets no budget."""
 
     needs: ClassVar[tuple[str, ...]] = ("grid",)
+    needs_example: ClassVar[bool] = True
 
     def start(self, view: View) -> None:
         self.size = fitted(view.size, PLACES)
@@ -89,6 +90,8 @@ class Foveated:
             self.found, box = True, min(view.finds, key=lambda find: math.dist(find.box.centre, view.gaze)).box
             return None if box.grown(0.5).holds(*view.gaze) else box
         self.unsettled &= ~near
+        for claim in view.blackboard.claims:
+            self.unsettled &= np.hypot(*np.moveaxis(self.places - claim.box.centre, 2, 0)) >= SEEN * max(view.size)
         odds *= self.unsettled
         if not self.unsettled.any() or (view.target and odds.sum() < self.give_up * (1 + odds.sum())):
             return None

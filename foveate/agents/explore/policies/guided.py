@@ -9,9 +9,10 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
+from foveate.agents.explore.fovea import FOVEA_CONTEXT
 from foveate.agents.explore.lattices import Fit, peaks, score_maps
 from foveate.agents.explore.policies.zoom import USUAL_SPAN, magnification_for, zooms
-from foveate.agents.explore.sweep.classifier import Learned, SweepClassifier
+from foveate.agents.explore.sweep.classifier import SWEPT, Learned, SweepClassifier
 from foveate.agents.explore.sweep.periphery import Periphery
 from foveate.agents.explore.target import Glimpse, Target
 from foveate.agents.explore.templates import FIELD_SPAN, LEAST_SPAN, UNEXPECTED, Templates, expected_boxes
@@ -31,6 +32,8 @@ SMALL_SPAN = 1.4
 """A target that is fewer patches wide than this in the overview is swept for, if the scene is its own picture."""
 LARGER = 9
 """A thing with this many times that target's area is beyond a sweep, and is sought in the overview."""
+LARGE_THINGS, SWEEPING, RECONSIDERED = "seeking large things", "sweeping", "reconsidered"
+"""The names of its notes to its team: two jobs that one member does for all, and each fovea that it will sweep."""
 
 
 @parameters(PolicyError)
@@ -72,9 +75,14 @@ class Guided(Templates):
 
     def finish(self, view: View) -> None:
         view.truncated = self.sweeping
-        if view.lessons:
-            view.revise(reduce(merged, self.larger, view.lessons.reconsidered()))
-            view.lessons = None
+        if not (classifier := view.lessons):
+            return
+        view.lessons, finds = None, []
+        if not view.blackboard.read(RECONSIDERED):
+            view.blackboard.post(RECONSIDERED)
+            classifier.adopt(view.blackboard.read(SWEPT))
+            finds = classifier.reconsidered()
+        view.revise(reduce(merged, self.larger, finds))
 
     def _plan(self, view: View) -> Iterator[Box]:
         """Each `yield` is a saccade, after which the view holds what the fovea made of it."""
@@ -90,8 +98,8 @@ class Guided(Templates):
             )
             yield from _unseen_instances(view)
         else:
-            yield from view.hints
-            if view.target.samples and (view.target.text or not _found(view)):
+            yield from (hint for hint in view.hints if not view.blackboard.is_claimed(hint))
+            if view.target.samples and (view.target.text or not _accepted(view)):
                 yield from self._search(view, view.target)
 
     def _search(self, view: View, target: Target) -> Iterator[Box]:
@@ -103,7 +111,9 @@ class Guided(Templates):
         amid_ground = all(LARGER * box.area < math.prod(picture.size) for picture, box in target.samples)
         if small and amid_ground and view.teachable and not view.hints:
             self.sweeping = True
-            yield from self._visit(view, [fit for fit in promising if fit.box.area > LARGER * smallest.area], 1)
+            if not view.blackboard.read(LARGE_THINGS):
+                view.blackboard.post(LARGE_THINGS)
+                yield from self._visit(view, [fit for fit in promising if fit.box.area > LARGER * smallest.area], 1)
             yield from self._sweep(view, target, overview, smallest)
             self.sweeping = False
             return
@@ -118,9 +128,13 @@ class Guided(Templates):
             else math.sqrt(overview.box.area) / self.zoom
         )
         for number, place in enumerate(_tiles(view, side, promising)):
-            if not hidden and (_found(view) or number == self.closer):
+            if not hidden and (_accepted(view) or number == self.closer):
                 return
-            yield Box.around(*place, *smallest.grown(1 if hidden else 1 / self.zoom)[2:])
+            if view.blackboard.is_claimed(
+                aim := Box.around(*place, *smallest.grown(1 if hidden else 1 / self.zoom)[2:])
+            ):
+                continue
+            yield aim
             closer = view.glimpse(self.field_patches if hidden else self.field_patches / 2, (side, side))
             yield from self._visit(view, self._candidates(view, target, closer), patience=1)
 
@@ -129,11 +143,17 @@ class Guided(Templates):
         self.larger = [find for find in view.finds if find.accepted]
         view.lessons = classifier = SweepClassifier(target, view.dense_model, usual, self.learns)
         periphery = Periphery(overview, target, view.dense_model, classifier, overview.span(usual))
+        board = view.blackboard
         while True:
-            x, y, promise = periphery.best(by_promise=self.empty > 0)
-            if classifier.glimpses and promise <= max(self.empty, 1e-3):
+            classifier.adopt(board.read(SWEPT))
+            x, y, promise = periphery.best(
+                self.empty > 0, claimed := board.read(SWEEPING), board.agent, board.team_size
+            )
+            if (classifier.glimpses or claimed) and promise <= max(self.empty, 1e-3):
                 return
-            yield classifier.aim(x, y)
+            aim = classifier.aim(x, y)
+            board.post(SWEEPING, aim.surroundings(view.size, FOVEA_CONTEXT))
+            yield aim
 
     def _visit(self, view: View, candidates: list[Fit], patience: int | None = None) -> Iterator[Box]:
         misses = 0
@@ -141,8 +161,9 @@ class Guided(Templates):
         for _, box in candidates:
             if misses == (patience or self.patience):
                 return
-            alike = [other for other in visited if 1 / UNEXPECTED < other.area / box.area < UNEXPECTED]
-            known = [*alike, *(find.box for find in view.finds if find.accepted)]
+            taken = [*visited, *(claim.box for claim in view.blackboard.claims)]
+            alike = [other for other in taken if 1 / UNEXPECTED < other.area / box.area < UNEXPECTED]
+            known = [*alike, *_accepted(view)]
             if not any(other.holds(*box.centre) or box.holds(*other.centre) for other in known):
                 visited.append(box)
                 yield box
@@ -177,8 +198,9 @@ class Guided(Templates):
         return [fits[0], regardless, *fits[1:]]
 
 
-def _found(view: View) -> bool:
-    return any(find.accepted for find in view.finds)
+def _accepted(view: View) -> list[Box]:
+    """By it or by its team."""
+    return [find.box for find in (*view.finds, *view.blackboard.finds) if find.accepted]
 
 
 def _unseen_instances(view: View) -> Iterator[Box]:
@@ -206,9 +228,9 @@ def _tiles(view: View, side: float, promising: list[Fit]) -> list[tuple[float, f
 def _view_freely(view: View) -> Iterator[Box]:
     """Itti's scanpath."""
     rows, columns = view.saliency.shape
-    for row, column, drive in islice(
-        disk_winners(as_drive(view.saliency), max(rows, columns) / 10), view.budget or FREE_FIXATIONS
-    ):
-        if not len(fire_times([drive])):
+    for row, column, drive in disk_winners(as_drive(view.saliency), max(rows, columns) / 10):
+        if len(view.fixations) >= (view.budget or FREE_FIXATIONS) or not len(fire_times([drive])):
             return
-        yield view.aim((column + 0.5) / columns * view.size[0], (row + 0.5) / rows * view.size[1])
+        aim = view.aim((column + 0.5) / columns * view.size[0], (row + 0.5) / rows * view.size[1])
+        if not view.blackboard.is_claimed(aim):
+            yield aim

@@ -48,6 +48,7 @@ class BottomUp:
     """`tde` and `tdv` still choose a point that is off the target's own by this share of its size."""
 
     selection: ClassVar[Recognition | None] = None
+    needs_example: ClassVar[bool] = True
 
     def start(self, view: View) -> None:
         self.fovea = view.aim(0, 0)
@@ -60,7 +61,8 @@ class BottomUp:
 
     def saccade(self, view: View) -> Box | None:
         self._glance(view)
-        visited = np.array([(fixation.x, fixation.y) for fixation in view.fixations]).reshape(-1, 2)
+        claimed = [claim.box.centre for claim in view.blackboard.claims]
+        visited = np.array([*claimed, *((fixation.x, fixation.y) for fixation in view.fixations)]).reshape(-1, 2)
         while self.queue:
             _, x, y = heapq.heappop(self.queue)
             if not (np.linalg.norm((visited - (x, y)) / self.fovea[2:], axis=1) < 0.5).any():

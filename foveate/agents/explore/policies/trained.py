@@ -11,6 +11,8 @@ from foveate.core.boxes import Box
 class Trained:
     """`act` goes from an observation to an action. `cells` and the model must be those of the environment."""
 
+    needs_example = True
+
     def __init__(self, act: Callable[[Observation], Any], cells: int | None = None, fixations: int = 10) -> None:
         self.act, self.cells, self.fixations = act, cells, fixations
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
@@ -58,6 +58,17 @@ PLACINGS = 21
 """The places along each side that are tried for such a copy."""
 SAME_THING = 0.1
 """Two finds are one if they share this much of the smaller."""
+SWEPT = "swept"
+"""The name of the note in which an explorer shares a `Swept`."""
+
+
+class Swept(NamedTuple):
+    """What one fixation of a sweep took in."""
+
+    glimpse: Glimpse
+    pixels: Array
+    finds: list[Detection]
+    accept: float
 
 
 class SweepClassifier:
@@ -75,7 +86,7 @@ class SweepClassifier:
         self._examples = target.learn((SweepClassifier, patches), lambda: examples_at(target, model, SPAN, patches))
         self._grounds = [glimpse.grid.mean(axis=(0, 1)) for glimpse, _ in self._examples]
         self._finds: list[Detection] = []
-        self._size, self._turned = 1.0, False
+        self._size, self._turned, self._adopted = 1.0, False, 0
         self._spill = 1.0
         """Features spill over a thing's edges. The first example seems this many times as large as it is."""
         self._learn()
@@ -84,16 +95,27 @@ class SweepClassifier:
         """A box whose fovea holds several of the things."""
         return Box.around(x, y, self.side / FOVEA_CONTEXT, self.side / FOVEA_CONTEXT)
 
-    def see(self, fovea: Fovea, accept: float) -> list[Detection]:
-        """Encode the fovea, and give every candidate in it."""
-        size = grid_size(fovea.box[2:], fovea.box.area / self._cell**2, self._model.patch)
-        self._pixels[fovea.box] = pixels = fovea.pixels(size)
-        self.glimpses.append(glimpse := Glimpse(fovea.box, self._model.grid(pixels)))
-        self._grounds.append(glimpse.grid.mean(axis=(0, 1)))
-        self._accept = accept
+    def see(self, fovea: Fovea, accept: float) -> Swept:
+        """Encode the fovea, and find every candidate in it."""
+        pixels = fovea.pixels(grid_size(fovea.box[2:], fovea.box.area / self._cell**2, self._model.patch))
+        self._keep(swept := Swept(Glimpse(fovea.box, self._model.grid(pixels)), pixels, [], accept))
         self._learn()
-        self._finds = _suppressed(self._finds + (new := self._candidates(glimpse)))
-        return new
+        self._finds = _suppressed(self._finds + (new := self._candidates(swept.glimpse)))
+        return swept._replace(finds=new)
+
+    def adopt(self, shared: Sequence[Swept]) -> None:
+        """Learn from the fixations of the others in its team. `shared` is all of those so far."""
+        new, self._adopted = shared[self._adopted :], len(shared)
+        for swept in new:
+            self._keep(swept)
+        if new:
+            self._finds = _suppressed(self._finds + [find for swept in new for find in swept.finds])
+            self._learn()
+
+    def _keep(self, swept: Swept) -> None:
+        self._pixels[swept.glimpse.box], self._accept = swept.pixels, swept.accept
+        self.glimpses.append(swept.glimpse)
+        self._grounds.append(swept.glimpse.grid.mean(axis=(0, 1)))
 
     def reconsidered(self) -> list[Detection]:
         """Every glimpse judged again, since the early ones were seen before much had been learned."""

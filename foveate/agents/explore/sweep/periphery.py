@@ -1,6 +1,7 @@
 """Where a sweep looks next, judged from one coarse glimpse of the whole scene."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from foveate.agents.explore.sweep.classifier import FOVEA_PATCHES, SPAN, SweepClassifier, examples_at, mean_within
 from foveate.agents.explore.target import Glimpse, Target
 from foveate.core.arrays import Array, unit
+from foveate.core.boxes import Box
 from foveate.core.model import DenseModel
 
 CELLS = 7
@@ -16,6 +18,11 @@ ON_A_THING = 0.45
 """A patch that the fovea finds this like the target teaches the periphery what the target looks like from afar."""
 RIDGE = 3.0
 """The regression's penalty. It is strong, because only a few patches have been seen both ways."""
+OTHER_STRIPS = 0.5
+"""Each explorer of a team has a strip of the scene, and values ground in the others at this share.
+
+So like explorers go different ways, even when their claims reach each other late.
+"""
 
 
 class Periphery:
@@ -35,31 +42,40 @@ class Periphery:
         self._cell = classifier.side / (CELLS + 1)
         self._size = math.ceil(self._scene.w / self._cell), math.ceil(self._scene.h / self._cell)
 
-    def best(self, by_promise: bool) -> tuple[float, float, float]:
-        """The x and y of the most promising unseen ground, and that promise: 0 once all has been seen."""
+    def best(self, by_promise: bool, claimed: Sequence[Box], agent: int, team_size: int) -> tuple[float, float, float]:
+        """The x and y of the ground to see next, and the most promise that is left anywhere: 0 once all is seen.
+
+        `claimed` are the foveas that the others of its team have chosen.
+        """
         seen, things = self._seen()
         promise = self._expected(seen, things) ** 2 if by_promise else 1
+        for fovea in claimed:
+            seen[self._cells_in(fovea)] = 1
         unseen = (promise * (1 - seen)).astype(np.float32)
         window = min(CELLS, self._size[0]), min(CELLS, self._size[1])
         totals = cv2.boxFilter(unseen, -1, window, anchor=(0, 0), normalize=False, borderType=cv2.BORDER_CONSTANT)
         totals = totals[: self._size[1] - window[1] + 1, : self._size[0] - window[0] + 1]
-        row, column = np.unravel_index(totals.argmax(), totals.shape)
+        along = int(np.argmax(totals.shape))
+        strips = np.indices(totals.shape)[along] * team_size // totals.shape[along]
+        row, column = np.unravel_index((totals * np.where(strips == agent, 1, OTHER_STRIPS)).argmax(), totals.shape)
         x, y = (np.array([column, row]) + np.divide(window, 2)) / self._size * self._scene[2:]
         return float(x), float(y), float(totals.max()) * (FOVEA_PATCHES / SPAN / (CELLS + 1)) ** 2
 
     def _seen(self) -> tuple[Array, Array]:
         """Maps of what the fovea has covered, and of how much of that lay on the things."""
         seen, things = np.zeros((2, self._size[1], self._size[0]), np.float32)
-        scale = np.divide(self._size, self._scene[2:])
         for glimpse in self._classifier.glimpses:
-            box = glimpse.box
-            corners = np.array([box[:2], np.add(box[:2], box[2:])]) * scale + [[-0.25], [0.25]]
-            (left, top), (right, bottom) = np.ceil(corners[0]).astype(int), corners[1].astype(int)
-            if (part := things[top:bottom, left:right]).size:
+            if (part := things[cells := self._cells_in(glimpse.box)]).size:
                 on = (self._classifier.likeness(glimpse) > ON_A_THING).astype(np.float32)
                 part[:] = cv2.resize(on, part.shape[::-1], interpolation=cv2.INTER_AREA)
-                seen[top:bottom, left:right] = 1
+                seen[cells] = 1
         return seen, things
+
+    def _cells_in(self, fovea: Box) -> tuple[slice, slice]:
+        scale = np.divide(self._size, self._scene[2:])
+        corners = np.array([fovea[:2], np.add(fovea[:2], fovea[2:])]) * scale + [[-0.25], [0.25]]
+        (left, top), (right, bottom) = np.ceil(corners[0]).astype(int), corners[1].astype(int)
+        return slice(top, bottom), slice(left, right)
 
     def _expected(self, seen: Array, things: Array) -> Array:
         """The guess, corrected by a regression from the overview's patches to what the fovea found under them."""

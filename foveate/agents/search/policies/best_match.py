@@ -12,6 +12,10 @@ from foveate.agents.search.tokens import Tokens
 from foveate.core.arrays import Array, sparse_zeros
 from foveate.core.errors import PolicyError
 from foveate.core.parameters import Fraction, Share, parameters
+from foveate.store.ann.snapshot import Group
+
+UNKNOWN_FOA = 2
+"""An agent outside the FOA's group is taken to lie this many standard deviations below the group's weakest."""
 
 
 @parameters(PolicyError)
@@ -39,6 +43,24 @@ class BestMatch(LookPolicy):
         self.best = sparse_zeros((search.size, len(search.query)), np.float32)
         self.context_share = self.context * search.has_context
         self.suggested = sparse_zeros(search.size, np.float32)
+
+    def activated(self, search: Search, size: int) -> Group:
+        """The earliest token's group. With context, an agent's activation joins its FOA's and its gist's.
+
+        An agent that is missing from one of the two groups is given a low estimate for that part.
+        """
+        by_token = search.group(search.query[0], size)
+        if not self.context_share or not len((by_gist := search.context_group(size)).agents):
+            return by_token
+        agents = np.union1d(by_token.agents, by_gist.agents)
+        activation = np.zeros(len(agents))
+        for group, share, below in ((by_token, 1 - self.context_share, UNKNOWN_FOA), (by_gist, self.context_share, 0)):
+            missing = group.activation[-1] - below * group.activation.std() if len(group.agents) else 0
+            known = np.full(len(agents), missing)
+            known[agents.searchsorted(group.agents)] = group.activation
+            activation += share * known
+        strongest = np.argsort(-activation, kind="stable")[:size]
+        return Group(agents[strongest], activation[strongest])
 
     def _weights(self, query: Tokens) -> Array:
         """One for each of the query's tokens. They sum to 1."""

@@ -8,7 +8,6 @@ from foveate.agents.search.tokens import Tokens
 from foveate.core.arrays import Array
 from foveate.core.errors import PolicyError
 from foveate.core.parameters import Count, NonNegative, Share, parameters
-from foveate.store.ann.snapshot import Group
 
 SPARE_AGENTS = 8
 """Agents woken at first beyond the hits that are wanted, so that the error of the activations can be measured."""
@@ -18,8 +17,6 @@ LEAST_DOUBT = 0.005
 """A score may exceed its activation by this much, however well the two have agreed so far."""
 SHARED_UP_TO = 200_000
 """The wake budget grows with the collection up to this size."""
-UNKNOWN_FOA = 2
-"""An agent outside the FOA's group is taken to lie this many standard deviations below the group's weakest."""
 
 
 @parameters(PolicyError)
@@ -44,7 +41,7 @@ class RankOrder(BestMatch):
         top = search.top or search.least
         self.is_woken = np.zeros(search.size, bool)
         self.budget = self.wake + self.wake_per_hit * top + int(self.wake_share * min(search.size, SHARED_UP_TO))
-        self.group = self._group(search)
+        self.group = self.activated(search, self.budget)
         # Later tokens recruit a few of their own, in case the earliest one misleads.
         later = search.query[1 : 1 + LATER_TOKENS]
         recruits = [search.group(later[i], (top + SPARE_AGENTS) // 2).agents for i in range(len(later))]
@@ -56,24 +53,6 @@ class RankOrder(BestMatch):
         while not search.remaining[self.woken].any() and len(hopeful := self._hopeful(search)):
             # At most doubling, since each batch raises the bar and sharpens the estimate.
             self._wake(search, hopeful[: len(self.woken)])
-
-    def _group(self, search: Search) -> Group:
-        """With context, an agent's activation joins its FOA's and its gist's.
-
-        An agent that is missing from one of the two groups is given a low estimate for that part.
-        """
-        by_token = search.group(search.query[0], self.budget)
-        if not self.context_share or not len((by_gist := search.context_group(self.budget)).agents):
-            return by_token
-        agents = np.union1d(by_token.agents, by_gist.agents)
-        activation = np.zeros(len(agents))
-        for group, share, below in ((by_token, 1 - self.context_share, UNKNOWN_FOA), (by_gist, self.context_share, 0)):
-            missing = group.activation[-1] - below * group.activation.std() if len(group.agents) else 0
-            known = np.full(len(agents), missing)
-            known[agents.searchsorted(group.agents)] = group.activation
-            activation += share * known
-        strongest = np.argsort(-activation, kind="stable")[: self.budget]
-        return Group(agents[strongest], activation[strongest])
 
     def _wake(self, search: Search, agents: Array) -> None:
         self.is_woken[agents] = True
@@ -99,7 +78,7 @@ class RankOrder(BestMatch):
 
         while search.top is None and more_outside():
             self.budget *= 4
-            self.group = self._group(search)
+            self.group = self.activated(search, self.budget)
         search.truncated = bool(more_outside())
         hopeful: Array = self.group.agents[(self.group.activation >= needed) & ~self.is_woken[self.group.agents]]
         return hopeful

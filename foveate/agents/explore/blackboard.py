@@ -1,0 +1,83 @@
+"""What the explorers of a team tell each other."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from foveate.core.boxes import Box
+from foveate.core.detections import Detection, Fixation, merged
+
+
+class Claim(NamedTuple):
+    """An explorer has chosen to fixate here. It may not have arrived yet."""
+
+    agent: int
+    box: Box
+
+
+class Note(NamedTuple):
+    agent: int
+    name: str
+    value: Any
+
+
+Entry = Claim | Fixation | Detection | Note
+
+
+class Blackboard:
+    """One explorer's copy, which holds what has reached it from the others.
+
+    It changes only between that explorer's steps, at fixed points on the clock. So a policy may read it from its own
+    thread while the others work, and real time cannot change what it sees.
+    """
+
+    def __init__(self, agent: int = 0, team_size: int = 1) -> None:
+        self.agent, self.team_size = agent, team_size
+        """This explorer's number, from 0, and how many there are."""
+        self.claims: list[Claim] = []
+        self.fixations: list[Fixation] = []
+        self.finds: list[Detection] = []
+        """The others' distinct candidates, best first."""
+        self.notes: list[Note] = []
+        self._posted: list[Note] = []
+        self._on_the_way: deque[tuple[float, Entry]] = deque()
+
+    def post(self, name: str, value: Any = None) -> None:
+        """Tell the others. The value is not copied, so do not change it afterwards."""
+        if self.team_size > 1:
+            self._posted.append(Note(self.agent, str(name), value))
+
+    def read(self, name: str) -> list[Any]:
+        """The values of the others' notes of this name, oldest first."""
+        return [note.value for note in self.notes if note.name == name]
+
+    def is_claimed(self, box: Box) -> bool:
+        """Whether another explorer has aimed at about this box."""
+        return any(other.holds(*box.centre) and box.holds(*other.centre) for _, other in self.claims)
+
+
+class Messenger:
+    """Carries entries between the copies. With no `delay_ms` it carries nothing."""
+
+    def __init__(self, boards: Sequence[Blackboard], delay_ms: float | None) -> None:
+        self._boards, self._delay_ms = boards, delay_ms
+
+    def send(self, sender: Blackboard, entries: Sequence[Entry], now_ms: float) -> list[Note]:
+        """The notes that the sender has posted go along, and are returned."""
+        notes, sender._posted = sender._posted, []
+        for board in self._boards:
+            if board is not sender and self._delay_ms is not None:
+                board._on_the_way.extend((now_ms + self._delay_ms, entry) for entry in (*entries, *notes))
+        return notes
+
+    def deliver(self, board: Blackboard, now_ms: float) -> None:
+        while board._on_the_way and board._on_the_way[0][0] <= now_ms:
+            match entry := board._on_the_way.popleft()[1]:
+                case Claim():
+                    board.claims.append(entry)
+                case Fixation():
+                    board.fixations.append(entry)
+                case Detection():
+                    board.finds = merged(board.finds, entry)
+                case Note():
+                    board.notes.append(entry)
