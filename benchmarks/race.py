@@ -1,5 +1,7 @@
 """`race` beside `rank-order`, without each of its parts, and with its tokens shuffled. And what a trace costs."""
 
+from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from foveate.scenarios.metrics.records import average_precision
 NAMES = ("map", "tokens", "virtual_ms")
 DEPTH = 100
 WITHOUT = {"leak": {"leak": 0}, "inhibition": {"inhibition": 0}, "weights by rank": {"recency": 1}}
-WITHOUT |= {"delays": {"hold": 0}, "dropping": {"patience": 1000}, "a threshold": {"threshold": 1000}}
+WITHOUT |= {"delays": {"hold": 0}, "dropping": {"patience": 1000}}
 
 
 def run(bench: Bench) -> None:
@@ -19,18 +21,24 @@ def run(bench: Bench) -> None:
     race, usual = (searched(photos, data, coordinator=name) for name in ("race", "rank-order"))
     paired("race, against rank-order", race, usual, NAMES)
     show("as shares of rank-order's", **dict(zip(NAMES, race.mean(axis=0) / usual.mean(axis=0), strict=True)))
-    # Each query's race is cut off when its own unshuffled one had decided, so that the two hear as many tokens.
+    # Each shuffled race is cut off when the same query's race in order had decided, so the two hear about as much.
     shuffled = searched(photos, data, race[:, 2], coordinator={"name": "race", "threshold": 1000}, emission="shuffled")
     paired("shuffled, for as long, against in order", shuffled, race, NAMES)
-    paired(
-        "shuffled, to its own threshold", searched(photos, data, coordinator="race", emission="shuffled"), race, NAMES
-    )
+    half, absent = replace(data, cases=data.cases[::2]), bench.study("logos").data
+    show("a winner for a logo, which is not there", race=winners(photos, absent, {}))
     for name, settings in WITHOUT.items():
-        paired(f"without {name}", searched(photos, data, coordinator={"name": "race"} | settings), race, NAMES)
-    for threshold in (0.5, 1, 2, 4):
-        own = searched(photos, data, coordinator={"name": "race", "threshold": threshold})
-        show(f"threshold {threshold}", **dict(zip(NAMES, own.mean(axis=0), strict=True)))
+        paired(f"without {name}", searched(photos, half, coordinator={"name": "race"} | settings), race[::2], NAMES)
+        show("  and a winner for a logo", share=winners(photos, absent, settings))
+    for threshold in (0.5, 1, 4):
+        own = searched(photos, half, coordinator={"name": "race", "threshold": threshold})
+        paired(f"threshold {threshold}", own, race[::2], NAMES)
     costs(photos, data)
+
+
+def winners(photos: foveate.Collection, data: Any, settings: dict) -> float:
+    """The share of another set's queries for which some photo reaches the threshold."""
+    asked = ((data.images.folder / case.image, case.box) for case in data.cases[::4])
+    return fmean(bool(photos.search(*query, coordinator={"name": "race"} | settings).decision.path) for query in asked)
 
 
 def searched(photos: foveate.Collection, data: Any, deadlines: Any = None, **options: Any) -> np.ndarray:

@@ -40,7 +40,12 @@ def leaders(page):
 
 
 def test_the_slider_steps_and_playing_show_the_ranking_as_it_forms(browser, collection, tmp_path):
-    result = collection.search(beads("r"), top=1, coordinator=RACE | {"threshold": 8, "inhibition": 0, "leak": 0, "hold": 0.1, "recency": 1}, trace=True)
+    result = collection.search(
+        beads("r"),
+        top=1,
+        coordinator=RACE | {"threshold": 8, "inhibition": 0, "leak": 0, "hold": 0.1, "recency": 1},
+        trace=True,
+    )
     result.replay(file := tmp_path / "replay.html")
     with opened(browser, file) as page:
         expect(page.locator(".narration")).to_contain_text("stops the search, and decides for bbr")

@@ -31,9 +31,9 @@ class Blackboard:
     thread while the others work, and real time cannot change what it sees.
     """
 
-    def __init__(self, agent: int = 0, team_size: int = 1) -> None:
-        self.agent, self.team_size = agent, team_size
-        """This explorer's number, from 0, and how many there are."""
+    def __init__(self, agent: int = 0, team: Sequence[type] = (object,)) -> None:
+        self.agent, self.team = agent, team
+        """This explorer's number, from 0, and the class of each member's policy."""
         self.claims: list[Claim] = []
         self.fixations: list[Fixation] = []
         self.finds: list[Detection] = []
@@ -44,7 +44,7 @@ class Blackboard:
 
     def post(self, name: str, value: Any = None) -> None:
         """Tell the others. The value is not copied, so do not change it afterwards."""
-        if self.team_size > 1:
+        if len(self.team) > 1:
             self._posted.append(Note(self.agent, str(name), value))
 
     def read(self, name: str) -> list[Any]:

@@ -33,15 +33,15 @@ class Team:
         clock: Clock,
     ) -> None:
         """`delay_ms` is how long the blackboard takes to reach the others. With None, they share nothing."""
-        self._boards = [Blackboard(agent, len(setups)) for agent in range(len(setups))]
+        policies = [type(setup.policy) for setup in setups]
+        self._boards = [Blackboard(agent, policies) for agent in range(len(setups))]
         self._members = [
             ExplorerAgent(setup, scene, name, hints, blackboard=board, start_ms=clock.now_ms)
             for setup, board in zip(setups, self._boards, strict=True)
         ]
         self._messenger, self._clock, self._name = Messenger(self._boards, delay_ms), clock, name
-        allowed = setups[0].threads or cores()
-        self._threads = max(allowed // len(setups), 1)
-        self._choosing, self._cores = asyncio.Lock(), asyncio.Semaphore(allowed)
+        self._threads = setups[0].threads or cores()
+        self._choosing, self._cores = asyncio.Lock(), asyncio.Semaphore(self._threads)
         self._exploring = len(setups)
         self.fixations: list[Fixation] = []
         self.events: list[Event] = []
@@ -65,7 +65,7 @@ class Team:
         with self._naming(agent):
             while aim := await self._choose(agent):
                 async with self._cores:
-                    step = await member.look(aim, self._threads)
+                    step = await member.look(aim, max(self._threads // self._exploring, 1))
                 await clock.until(tick_at(step.fixation.time_ms), agent)
                 self.events += member.events(step)
                 member.report(step)

@@ -32,8 +32,8 @@ SMALL_SPAN = 1.4
 """A target that is fewer patches wide than this in the overview is swept for, if the scene is its own picture."""
 LARGER = 9
 """A thing with this many times that target's area is beyond a sweep, and is sought in the overview."""
-LARGE_THINGS, SWEEPING, RECONSIDERED = "seeking large things", "sweeping", "reconsidered"
-"""The names of its notes to its team: two jobs that one member does for all, and each fovea that it will sweep."""
+SWEEPING, RECONSIDERED = "sweeping", "reconsidered"
+"""The names of its notes to its team: each fovea that it will sweep, and that it has judged all their glimpses again."""
 
 
 @parameters(PolicyError)
@@ -105,19 +105,19 @@ class Guided(Templates):
     def _search(self, view: View, target: Target) -> Iterator[Box]:
         smallest = min(expected_boxes(target, view.size), key=lambda box: box.area)
         overview = view.glimpse(self.field_patches)
-        promising = self._candidates(view, target, overview)
         small = overview.span(smallest) < (SMALL_SPAN if view.shows(target.picture) else LEAST_SPAN)
         # A sweep tells the thing from its ground, which a cut-out does not show.
         amid_ground = all(LARGER * box.area < math.prod(picture.size) for picture, box in target.samples)
         if small and amid_ground and view.teachable and not view.hints:
             self.sweeping = True
-            if not view.blackboard.read(LARGE_THINGS):
-                view.blackboard.post(LARGE_THINGS)
-                yield from self._visit(view, [fit for fit in promising if fit.box.area > LARGER * smallest.area], 1)
+            # The last `guided` of a team seeks large things for all, while the others' networks are already running.
+            if type(self) not in view.blackboard.team[view.blackboard.agent + 1 :]:
+                fits = self._candidates(view, target, overview)
+                yield from self._visit(view, [fit for fit in fits if fit.box.area > LARGER * smallest.area], 1)
             yield from self._sweep(view, target, overview, smallest)
             self.sweeping = False
             return
-        yield from self._visit(view, promising)
+        yield from self._visit(view, promising := self._candidates(view, target, overview))
         if view.hints and not target.text:
             return
         # A target too small for the overview may be anywhere, so then the whole scene is seen closer.
@@ -147,7 +147,7 @@ class Guided(Templates):
         while True:
             classifier.adopt(board.read(SWEPT))
             x, y, promise = periphery.best(
-                self.empty > 0, claimed := board.read(SWEEPING), board.agent, board.team_size
+                self.empty > 0, claimed := board.read(SWEEPING), board.agent, len(board.team)
             )
             if (classifier.glimpses or claimed) and promise <= max(self.empty, 1e-3):
                 return

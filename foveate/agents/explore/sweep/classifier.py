@@ -104,13 +104,12 @@ class SweepClassifier:
         return swept._replace(finds=new)
 
     def adopt(self, shared: Sequence[Swept]) -> None:
-        """Learn from the fixations of the others in its team. `shared` is all of those so far."""
+        """Take in the fixations of the others in its team, to learn from next time. `shared` is all of them so far."""
         new, self._adopted = shared[self._adopted :], len(shared)
         for swept in new:
             self._keep(swept)
         if new:
             self._finds = _suppressed(self._finds + [find for swept in new for find in swept.finds])
-            self._learn()
 
     def _keep(self, swept: Swept) -> None:
         self._pixels[swept.glimpse.box], self._accept = swept.pixels, swept.accept

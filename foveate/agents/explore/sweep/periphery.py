@@ -18,7 +18,7 @@ ON_A_THING = 0.45
 """A patch that the fovea finds this like the target teaches the periphery what the target looks like from afar."""
 RIDGE = 3.0
 """The regression's penalty. It is strong, because only a few patches have been seen both ways."""
-OTHER_STRIPS = 0.5
+OTHER_STRIPS = 0.8
 """Each explorer of a team has a strip of the scene, and values ground in the others at this share.
 
 So like explorers go different ways, even when their claims reach each other late.

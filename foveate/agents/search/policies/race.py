@@ -27,13 +27,13 @@ class Race(BestMatch):
     Scores stay on the scale of `rank-order`, so a hit has the same probability for the same tokens.
     """
 
-    threshold: Positive = 1.5
+    threshold: Positive = 2.0
     """The activity at which an image has won. A lower one decides sooner, and errs more."""
     winners: Count = 10
     """The search stops once this many have won, or as many as are wanted. One for every match does not stop early."""
     leak: Share = 0.05
     """The share of its activity that an accumulator loses in an interval."""
-    inhibition: Share = 0.1
+    inhibition: Share = 0.25
     """It also loses this share of the mean activity of the leaders, who are as many as the hits that are wanted."""
     recency: Fraction = 0.95
     """The evidence of each of an image's FOAs counts this much, against that of the one before."""
