@@ -106,6 +106,10 @@ def cost(bench: Bench) -> None:
         worst_ratio=ratios.max(),
         peak_mb=max(peaks),
     )
+    boxes = [{"query": folder / case.image, "box": case.box} for case in bench.study("objects").data.cases[40::150]]
+    for name, text in {"a refined box": None, "with words too": "a thing"}.items():
+        asked = (each | {"refine": USUAL_DEPTH} for each in boxes)
+        show(name, peak_mb=max(apart(_first_search, folder, cold_index(bench), text, each)[1] for each in asked))
 
 
 def cold_index(bench: Bench) -> Path:
@@ -117,6 +121,6 @@ def cold_index(bench: Bench) -> Path:
     return index
 
 
-def _first_search(folder: Path, index: Path, words: str, options: dict) -> tuple[float, float]:
+def _first_search(folder: Path, index: Path, words: str | None, options: dict) -> tuple[float, float]:
     with foveate.Collection(folder, index) as photos:
         return timed(photos.search, text=words, **options)[0], memory_mb()

@@ -1,5 +1,7 @@
 """Running a graph in ONNX Runtime."""
 
+import ctypes
+import platform
 import threading
 from pathlib import Path
 from typing import Any
@@ -44,7 +46,14 @@ class Session:
                     raise ModelError(f"the device {self._provider} is installed, but did not start")
                 session.disable_fallback()
                 self._by_threads[threads] = session
+                _release_freed_memory()
             return self._by_threads[threads]
+
+
+def _release_freed_memory() -> None:
+    """Loading frees as much memory again as the weights take, and glibc would keep that from the system."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def provider_for(device: str) -> str:

@@ -33,7 +33,7 @@ SMALL_SPAN = 1.4
 LARGER = 9
 """A thing with this many times that target's area is beyond a sweep, and is sought in the overview."""
 SWEEPING, RECONSIDERED = "sweeping", "reconsidered"
-"""The names of its notes to its team: each fovea that it will sweep, and that it has judged all their glimpses again."""
+"""The names of its notes to its team: each fovea that it will sweep, and that it has judged all the glimpses."""
 
 
 @parameters(PolicyError)
