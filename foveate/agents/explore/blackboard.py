@@ -31,9 +31,11 @@ class Blackboard:
     thread while the others work, and real time cannot change what it sees.
     """
 
-    def __init__(self, agent: int = 0, team: Sequence[type] = (object,)) -> None:
+    def __init__(self, agent: int = 0, team: Sequence[type] = (object,), delay_ms: float | None = 0) -> None:
         self.agent, self.team = agent, team
         """This explorer's number, from 0, and the class of each member's policy."""
+        self.delay_ms = delay_ms
+        """How long an entry takes to reach the others. None if sharing is off."""
         self.claims: list[Claim] = []
         self.fixations: list[Fixation] = []
         self.finds: list[Detection] = []
@@ -57,17 +59,17 @@ class Blackboard:
 
 
 class Messenger:
-    """Carries entries between the copies. With no `delay_ms` it carries nothing."""
+    """Carries entries between the copies."""
 
-    def __init__(self, boards: Sequence[Blackboard], delay_ms: float | None) -> None:
-        self._boards, self._delay_ms = boards, delay_ms
+    def __init__(self, boards: Sequence[Blackboard]) -> None:
+        self._boards = boards
 
     def send(self, sender: Blackboard, entries: Sequence[Entry], now_ms: float) -> list[Note]:
         """The notes that the sender has posted go along, and are returned."""
         notes, sender._posted = sender._posted, []
         for board in self._boards:
-            if board is not sender and self._delay_ms is not None:
-                board._on_the_way.extend((now_ms + self._delay_ms, entry) for entry in (*entries, *notes))
+            if board is not sender and sender.delay_ms is not None:
+                board._on_the_way.extend((now_ms + sender.delay_ms, entry) for entry in (*entries, *notes))
         return notes
 
     def deliver(self, board: Blackboard, now_ms: float) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
@@ -34,15 +35,17 @@ class Team:
     ) -> None:
         """`delay_ms` is how long the blackboard takes to reach the others. With None, they share nothing."""
         policies = [type(setup.policy) for setup in setups]
-        self._boards = [Blackboard(agent, policies) for agent in range(len(setups))]
+        self._boards = [Blackboard(agent, policies, delay_ms) for agent in range(len(setups))]
         self._members = [
             ExplorerAgent(setup, scene, name, hints, blackboard=board, start_ms=clock.now_ms)
             for setup, board in zip(setups, self._boards, strict=True)
         ]
-        self._messenger, self._clock, self._name = Messenger(self._boards, delay_ms), clock, name
+        self._messenger, self._clock, self._name = Messenger(self._boards), clock, name
         self._threads = setups[0].threads or cores()
         self._choosing, self._cores = asyncio.Lock(), asyncio.Semaphore(self._threads)
         self._exploring = len(setups)
+        self._begun: Counter[int] = Counter()
+        """How many fixations have begun in each tick."""
         self.fixations: list[Fixation] = []
         self.events: list[Event] = []
 
@@ -64,18 +67,26 @@ class Team:
         member, clock = self._members[agent], self._clock
         with self._naming(agent):
             while aim := await self._choose(agent):
+                # It parks within the tick until all have chosen, so that a choice has the cores to itself.
+                await clock.until(clock.tick, agent)
                 async with self._cores:
-                    step = await member.look(aim, max(self._threads // self._exploring, 1))
+                    step = await member.look(aim, self._share_of_cores())
                 await clock.until(tick_at(step.fixation.time_ms), agent)
                 self.events += member.events(step)
                 member.report(step)
                 self.fixations.append(step.fixation)
                 self._send(agent, [step.fixation, *step.finds])
-                # It parks once more within the tick, so that all have reported before any chooses again.
+                # Likewise, all have reported before any chooses again.
                 await clock.until(clock.tick, agent)
         self._exploring -= 1
         if not self._exploring:
             await self._finish()
+
+    def _share_of_cores(self) -> int:
+        """A tick's fixations run in batches of one a core. Those of a last, smaller batch get more cores each."""
+        earlier = self._begun[self._clock.tick] // self._threads * self._threads
+        self._begun[self._clock.tick] += 1
+        return max(self._threads // (self._exploring - earlier), 1)
 
     async def _choose(self, agent: int) -> Box | None:
         async with self._choosing:

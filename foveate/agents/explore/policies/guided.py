@@ -110,8 +110,8 @@ class Guided(Templates):
         amid_ground = all(LARGER * box.area < math.prod(picture.size) for picture, box in target.samples)
         if small and amid_ground and view.teachable and not view.hints:
             self.sweeping = True
-            # The last `guided` of a team seeks large things for all, while the others' networks are already running.
-            if type(self) not in view.blackboard.team[view.blackboard.agent + 1 :]:
+            # The first `guided` of a team seeks large things for them all.
+            if type(self) not in view.blackboard.team[: view.blackboard.agent]:
                 fits = self._candidates(view, target, overview)
                 yield from self._visit(view, [fit for fit in fits if fit.box.area > LARGER * smallest.area], 1)
             yield from self._sweep(view, target, overview, smallest)
@@ -144,11 +144,12 @@ class Guided(Templates):
         view.lessons = classifier = SweepClassifier(target, view.dense_model, usual, self.learns)
         periphery = Periphery(overview, target, view.dense_model, classifier, overview.span(usual))
         board = view.blackboard
+        # Unless claims arrive at once, like explorers would all choose the same ground, so each starts in a strip.
+        strip = (0, 1) if board.delay_ms == 0 else (board.agent, len(board.team))
         while True:
             classifier.adopt(board.read(SWEPT))
-            x, y, promise = periphery.best(
-                self.empty > 0, claimed := board.read(SWEEPING), board.agent, len(board.team)
-            )
+            claimed = board.read(SWEEPING)
+            x, y, promise = periphery.best(self.empty > 0, claimed, *strip)
             if (classifier.glimpses or claimed) and promise <= max(self.empty, 1e-3):
                 return
             aim = classifier.aim(x, y)

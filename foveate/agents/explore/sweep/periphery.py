@@ -18,11 +18,8 @@ ON_A_THING = 0.45
 """A patch that the fovea finds this like the target teaches the periphery what the target looks like from afar."""
 RIDGE = 3.0
 """The regression's penalty. It is strong, because only a few patches have been seen both ways."""
-OTHER_STRIPS = 0.8
-"""Each explorer of a team has a strip of the scene, and values ground in the others at this share.
-
-So like explorers go different ways, even when their claims reach each other late.
-"""
+OTHER_STRIPS = 0.1
+"""An explorer that has a strip of the scene values ground in the others at this share, so it sweeps its own first."""
 
 
 class Periphery:
@@ -42,10 +39,11 @@ class Periphery:
         self._cell = classifier.side / (CELLS + 1)
         self._size = math.ceil(self._scene.w / self._cell), math.ceil(self._scene.h / self._cell)
 
-    def best(self, by_promise: bool, claimed: Sequence[Box], agent: int, team_size: int) -> tuple[float, float, float]:
+    def best(self, by_promise: bool, claimed: Sequence[Box], strip: int, strips: int) -> tuple[float, float, float]:
         """The x and y of the ground to see next, and the most promise that is left anywhere: 0 once all is seen.
 
-        `claimed` are the foveas that the others of its team have chosen.
+        `claimed` are the foveas that the others of its team have chosen. The scene is cut into `strips`, and
+        it starts in the one numbered `strip`.
         """
         seen, things = self._seen()
         promise = self._expected(seen, things) ** 2 if by_promise else 1
@@ -56,8 +54,8 @@ class Periphery:
         totals = cv2.boxFilter(unseen, -1, window, anchor=(0, 0), normalize=False, borderType=cv2.BORDER_CONSTANT)
         totals = totals[: self._size[1] - window[1] + 1, : self._size[0] - window[0] + 1]
         along = int(np.argmax(totals.shape))
-        strips = np.indices(totals.shape)[along] * team_size // totals.shape[along]
-        row, column = np.unravel_index((totals * np.where(strips == agent, 1, OTHER_STRIPS)).argmax(), totals.shape)
+        own = np.indices(totals.shape)[along] * strips // totals.shape[along] == strip
+        row, column = np.unravel_index((totals * np.where(own, 1, OTHER_STRIPS)).argmax(), totals.shape)
         x, y = (np.array([column, row]) + np.divide(window, 2)) / self._size * self._scene[2:]
         return float(x), float(y), float(totals.max()) * (FOVEA_PATCHES / SPAN / (CELLS + 1)) ** 2
 
