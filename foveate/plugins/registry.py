@@ -153,7 +153,10 @@ def label_of(kind: Kind, plugin: object) -> str:
     made_from = type(plugin)
     place = f"{made_from.__module__}:{made_from.__qualname__}"
     name = next((entry.name for entry in installed(kind).values() if entry.value == place), made_from.__name__)
-    values = ((each, getattr(plugin, each.name, each.default)) for each in parameters_of(made_from).values())
+    try:
+        values = [(each, getattr(plugin, each.name, each.default)) for each in parameters_of(made_from).values()]
+    except ValueError:
+        return name  # A compiled class may have no signature to read.
     changed = [f"{each.name}={v}" for each, v in values if isinstance(v, str | int | float) and v != each.default]
     return f"{name}({', '.join(changed)})" if changed else name
 

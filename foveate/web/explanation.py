@@ -14,6 +14,7 @@ Place = tuple[Path, float | None]
 """A file, and the time of a frame in it."""
 NOTICEABLE = 0.005
 """A smaller change does not show in two decimals."""
+MOST_PLACES = 3
 
 
 class Explanation(NamedTuple):
@@ -49,7 +50,9 @@ def explanation(
         sentences.append(f"As your example's own photo, it was raised to {steps[looked - 1].after:.2f}.")
     if unmarked and stored:
         sentences.append(_from_marks(stored[-1].after, unmarked, place))
-    sentences += _from_looks([event for event in trace if event.image == agent], steps, looked, hit)
+    sentences += _from_looks(
+        [event for event in trace if event.image == agent or event.image in names], steps, looked, hit
+    )
     cut_off = result.cut_off if cut_off is None else cut_off
     if hit and hit.score < cut_off and not hit.example:
         sentences.append(f"That is below the cut-off of {cut_off:.2f}, so it is listed as a weak match.")
@@ -79,24 +82,23 @@ def _cause(trace: Trace, place: int, size: Size | None) -> str:
         causes = {"query": "A token of the query", "timer": "The policy's timer"}
         return f"{causes.get(acted, 'The policy')}, at {event.time_ms:g} ms,"
     own = [each for each in tick if each.kind == "emit" and each.image == event.image]
-    best = max(own, key=lambda each: each.value or 0)
-    where = _whereabouts(best, size)
-    if len(own) > 1:
-        return f"Its {len(own)} tokens at {event.time_ms:g} ms{where and f', of which the most alike is {where}'},"
-    return f"Its token at {event.time_ms:g} ms{where and f', which is {where}'},"
+    places = list(dict.fromkeys(filter(None, (_whereabouts(each, size) for each in own))))
+    where = f", {' and '.join(places)}," if 0 < len(places) <= MOST_PLACES else ""
+    return f"Its {f'{len(own)} tokens' if len(own) > 1 else 'token'} at {event.time_ms:g} ms{where}"
 
 
 def _whereabouts(token: Event, size: Size | None) -> str:
     if not (token.box and size):
         return ""
-    box, tile = Box(*token.box), token.image.rpartition("#")[2]
+    box, part = Box(*token.box), token.image.rpartition("#")[2]
+    frame = Box(*numbers(part, "a tile", "X,Y,W,H")) if "#" in token.image and _is_tile(part) else Box(0, 0, *size)
+    box = box.moved(frame.x, frame.y)
     if box == Box(0, 0, *size):
         return "for the whole picture"
-    if "#" in token.image and _is_tile(tile):
-        box = box.moved(*numbers(tile, "a tile", "X,Y,W,H")[:2])
     across, down = (min(int(3 * middle / side), 2) for middle, side in zip(box.centre, size, strict=True))
     words = " ".join(filter(None, [("top", "", "bottom")[down], ("left", "", "right")[across]]))
-    return f"at the {words}" if words else "in the middle"
+    where = f"at the {words}" if words else "in the middle"
+    return f"for the whole of a stretch {where}" if box == frame else where
 
 
 def _from_marks(score: float, unmarked: SearchResult, place: Place) -> str:
@@ -116,7 +118,7 @@ def _from_looks(own: list[Event], steps: list[_Step], looked: int, hit: Hit | No
         sentences = [f"{look} left the score as it was."]
     else:
         sentences = [f"{look} {'raised' if after > before else 'lowered'} the score to {after:.2f}."]
-    if hit and hit.refined and hit.boxes and not hit.verified:
+    if hit and hit.boxes and not hit.verified and any(event.kind == "find" and event.accepted for event in own):
         sentences.append("Its box was drawn afterwards, and gave none of the score.")
     return sentences
 

@@ -5,7 +5,8 @@ FRAMES = [Member(bytes([second]), None, second, second + 1) for second in range(
 
 
 def spans(*scores):
-    return [moment.span for moment in moments_of(FRAMES, dict(zip((f.key for f in FRAMES), scores, strict=True)))]
+    asked = dict(zip((frame.key for frame in FRAMES), scores, strict=True))
+    return [moment.span for moment in moments_of(FRAMES, {key: score for key, score in asked.items() if score}, asked)]
 
 
 def test_a_frame_that_the_deadline_cut_off_neither_splits_nor_prolongs_a_moment():

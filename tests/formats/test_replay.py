@@ -208,3 +208,12 @@ def test_any_case_of_a_study_is_replayed(browser, tmp_path):
     assert "are numbered from 1 to" in cli("replay", out, "--case", 99).stderr
     (tmp_path / "policy.py").write_text((tmp_path / "policy.py").read_text() + "# edited")
     assert "have changed since" in cli("replay", out, "--configuration", study["sweep"]["coordinator"][2]).stderr
+
+
+def test_a_counter_example_is_marked_as_left_out(browser, folder, tmp_path):
+    result = bead_collection(folder, "rb", "y", "g").search(
+        beads("r"), unlike=folder / "rb.png", coordinator="exhaustive", trace=True
+    )
+    result.replay(file := tmp_path / "replay.html")
+    with opened(browser, file) as page:
+        expect(page.locator(".ranking button", has_text="left out")).to_have_attribute("title", "rb.png")

@@ -191,9 +191,20 @@ def test_the_tutorial_works_as_written(tmp_path):
     text = (ROOT / "docs/tutorial.md").read_text()
     for name, content in re.findall(r"`([\w.]+)`:\n\n```(?:python|yaml)\n(.*?)```", text, re.DOTALL):
         (tmp_path / name).write_text(content)
-    printed = [cli(*line.split()[1:], cwd=tmp_path) for line in re.findall(r"^foveate .*", text, re.MULTILINE)]
-    assert [each.returncode for each in printed] == [0, 0]
-    assert "votes.py:Votes" in printed[1].stdout
+    first, replay, second, check = (line.split()[1:] for line in re.findall(r"^foveate .*", text, re.MULTILINE))
+
+    def means(metric, command):
+        summary = json.loads(cli(*command, "--json", cwd=tmp_path).stdout)
+        return [each["metrics"][metric]["mean"] for each in summary["configurations"]]
+
+    votes, usual, paper = means("map", first)
+    assert votes < min(usual, paper) - 0.2
+    assert cli(*replay, "--html", "bug.html", cwd=tmp_path).returncode == 0
+    assert '"name": "FOAs heard", "time_ms": 50.0, "value": 0.0' in (tmp_path / "bug.html").read_text("utf-8")
+    wrong, right = re.search(r"replace `(.+?)` with `(.+?)`", text).groups()
+    (tmp_path / "votes.py").write_text((tmp_path / "votes.py").read_text().replace(wrong, right))
+    assert means("map", second)[0] > paper
+    assert cli(*check, cwd=tmp_path).returncode == 0
 
 
 @pytest.mark.parametrize("text", [POLICY + "# edited", "", POLICY[:90]], ids=["saved", "emptied", "half written"])

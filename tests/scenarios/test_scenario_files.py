@@ -4,6 +4,7 @@ import pytest
 
 import foveate
 from foveate.scenarios.data.dataset import load_dataset
+from foveate.scenarios.report.outputs import _resolved
 from foveate.scenarios.spec.plan import make_plan
 from foveate.scenarios.spec.schema import Scenario
 from tests.helpers import ROOT, cli, noise
@@ -151,3 +152,12 @@ def test_a_parameter_reaches_every_swept_plug_in(tmp_path):
     made = plan(tmp_path, text, **{"coordinator.omega": "2"})
     settings = [json.loads(each.identities["coordinator"])["settings"] for each in made.configurations]
     assert [(each["k"], each["omega"]) for each in settings] == [(5, 2)] * 2
+
+
+def test_a_setting_reaches_swept_teams_and_the_scenario_that_a_run_writes():
+    study = {"task": "explore", "images": "demo", "model": "classic", "explorer": ["tde", "tde"]}
+    plan = make_plan(study | {"sweep": {"explorer": ["tdv", ["tde", "bottom-up"]]}}, {"explorer.field": 3})
+    lone, team = (each.options["explorer"] for each in plan.configurations)
+    assert [member["field"] for member in (lone, *team)] == [3, 3, 3]
+    again = make_plan(_resolved(plan), {})
+    assert [each.identities for each in again.configurations] == [each.identities for each in plan.configurations]

@@ -13,9 +13,9 @@ def why(collection, name, cut_off=None, query="r", **options):
 
 def test_the_score_is_credited_to_the_tokens_that_gave_it(folder):
     assert why(bead_collection(folder, "bybbrb"), "bybbrb") == (
-        "Its token at 100 ms, which is at the left, gave it a score of 0.00. "
-        "Its token at 200 ms, which is at the left, raised it from 0.00 to 0.71. "
-        "Its token at 500 ms, which is at the right, raised it from 0.71 to 1.00. After 6 tokens it stood at 1.00."
+        "Its token at 100 ms, at the left, gave it a score of 0.00. "
+        "Its token at 200 ms, at the left, raised it from 0.00 to 0.71. "
+        "Its token at 500 ms, at the right, raised it from 0.71 to 1.00. After 6 tokens it stood at 1.00."
     )
 
 

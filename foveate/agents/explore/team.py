@@ -107,7 +107,7 @@ class Team:
         now_ms = self._clock.now_ms
         for _, name, value in self._messenger.send(self._boards[agent], entries, now_ms):
             number = value if isinstance(value, int | float) and math.isfinite(value) else None
-            box = value if isinstance(value, Box) else None
+            box = Box(*map(float, value)) if isinstance(value, Box) else None
             self.events.append(Event(now_ms, "post", self._name, value=number, box=box, name=name, agent=agent))
 
     @contextmanager

@@ -98,6 +98,8 @@ class Search:
         self.top = wanted.top
         """How many hits are wanted. None means all above `min_score`."""
         self.min_score = wanted.min_score
+        self.scores_only = wanted.only is not None
+        """Whether this round only wants the full scores of `everyone()`, such as the frames beside a moment."""
         self.least = wanted.least
         """At least this many hits are wanted whatever their scores, because looks may yet raise them."""
         self.looks = limits.looks

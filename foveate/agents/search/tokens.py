@@ -143,3 +143,8 @@ class TokenTable:
                 self.columns[name][:first] = held[:first]
             self.columns[name][first : self._used] = values
         return Tokens(self.columns, np.arange(first, self._used))
+
+
+def split_as(parts: Sequence[Tokens], values: Array) -> list[Array]:
+    """From one value for each of the joined tokens, to an array for each part."""
+    return np.split(values, np.cumsum([len(part) for part in parts])[:-1])

@@ -120,10 +120,12 @@ def _moments(
 ) -> tuple[list[Candidate], list[bytes]]:
     leading = {standing.agent.key: (standing, origin) for standing, origin in members}
     frames, files = members[0][1].frames, members[0][1].files
-    scores = {**frame_scores, **{key: standing.score for key, (standing, _) in leading.items()}}
+    scores = {key: standing.score for key, (standing, _) in leading.items()}
+    # A frame that the policy decided early may owe its low score to that, and must not end a moment unheard.
+    whole = {each.agent.key: each.score for each, _ in members if not (each.agent.silenced and len(each.agent.unsent))}
     candidates, unheard = [], []
-    for frame, span, beside in moments_of(frames, scores):
-        if frame.key in leading and not _holds(examples.rejected_frames, files, span):
+    for frame, span, beside in moments_of(frames, scores, {**whole, **frame_scores}):
+        if not _holds(examples.rejected_frames, files, span):
             best, origin = leading[frame.key]
             hits = _hits(best, origin, best.boxes, _holds(examples.marked_frames, files, span))
             hits = [replace(hit, time=frame.time, span=span) for hit in hits]

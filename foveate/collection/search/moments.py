@@ -20,10 +20,13 @@ class Moment(NamedTuple):
     """Frames beside it that may belong to it, and have no score yet."""
 
 
-def moments_of(frames: Sequence[Member], asked: Mapping[bytes, float | None]) -> list[Moment]:
-    """Best first. `frames` are all of one video's, in order, and `asked` has the scores of those that were woken.
+def moments_of(
+    frames: Sequence[Member], leading: Mapping[bytes, float], asked: Mapping[bytes, float | None]
+) -> list[Moment]:
+    """Best first. `frames` are all of one video's, in order. A moment forms round one that is `leading` the ranking.
 
-    None is for a frame that the deadline cut off. It neither ends a moment nor prolongs one.
+    `asked` has the scores of those that have been heard out. None is for a frame that the deadline cut off,
+    which neither ends a moment nor prolongs one.
     """
     scores = {frame.key: score for frame in frames if (score := asked.get(frame.key)) is not None}
 
@@ -31,8 +34,8 @@ def moments_of(frames: Sequence[Member], asked: Mapping[bytes, float | None]) ->
         return frames[min(first, second)].until == frames[max(first, second)].time
 
     moments, taken = [], set[int]()
-    heard = [place for place, frame in enumerate(frames) if frame.key in scores]
-    for peak in sorted(heard, key=lambda place: -scores[frames[place].key]):
+    peaks = [place for place, frame in enumerate(frames) if frame.key in leading]
+    for peak in sorted(peaks, key=lambda place: -leading[frames[place].key]):
         if peak in taken:
             continue
         ends, unheard, fading = [], [], False
@@ -49,7 +52,7 @@ def moments_of(frames: Sequence[Member], asked: Mapping[bytes, float | None]) ->
                 if frames[beside].key not in scores:
                     continue
                 share = WITHIN_A_SHOT if one_shot(beside - step, beside) else ACROSS_A_CUT
-                if scores[frames[beside].key] < share * scores[frames[peak].key]:
+                if scores[frames[beside].key] < share * scores.get(frames[peak].key, leading[frames[peak].key]):
                     break
                 end = beside
             ends.append(end)

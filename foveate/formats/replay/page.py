@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import html
+import math
 import os
 from collections.abc import Sequence
 from functools import cache
@@ -15,7 +16,7 @@ from foveate.core.errors import InputError
 from foveate.core.trace import Event, Trace, TraceHeader, team_label
 from foveate.formats.outputs import save
 from foveate.formats.pages import data_uri, jpeg, readable, render
-from foveate.formats.replay.thinning import images_by_interest, thinned
+from foveate.formats.replay.thinning import images_by_interest, spread_of, thinned
 from foveate.formats.traces import picture_named
 
 SCRIPTS = ("elements.js", "run.js", "charts.js", "pictures.js", "differences.js", "key.js", "player.js")
@@ -87,7 +88,7 @@ def _run(trace: Trace, focus: Sequence[str], pictures: Pictures) -> dict[str, An
     header = trace.header
     assert header
     everyone = images_by_interest(trace, focus)
-    events, kept = thinned(trace, everyone)
+    events, kept = thinned(trace, everyone if header.task == "search" else spread_of(everyone, MOST_PICTURES))
     hits = header.hits[:HITS_KEPT] if header.task == "search" else [hit for hit in header.hits if hit.image in kept]
     names = list(dict.fromkeys([*kept, *(hit.image for hit in hits), *filter(None, [header.example])]))
     _add_pictures([*kept[:MOST_PICTURES], *filter(None, [header.example])], header, pictures)
@@ -103,6 +104,7 @@ def _run(trace: Trace, focus: Sequence[str], pictures: Pictures) -> dict[str, An
         "focus": next((numbers[name] for name in focus if name in kept), None),
         "images": [{"name": _shown(name), "picture": places.get(_source(name, header))} for name in names],
         "hits": [hit._asdict() | {"image": numbers[hit.image]} for hit in hits],
+        "leftOut": [numbers[name] for name in _left_out(events, header)],
         "events": [event.as_dict() | {"image": numbers.get(event.image)} for event in events],
         "totals": _totals(trace),
         "thinned": len(kept) < len(everyone) or len(events) < sum(event.kind != "expand" for event in trace),
@@ -126,6 +128,15 @@ def _add_pictures(names: list[str], header: TraceHeader, pictures: Pictures) -> 
 def _source(name: str, header: TraceHeader) -> object:
     """Equal for two traces' images only if they are the same, though each may give its own pixels one name."""
     return id(header.pictures[name]) if name in header.pictures else Path(header.folder, name)
+
+
+def _left_out(events: Sequence[Event], header: TraceHeader) -> list[str]:
+    """Those whose files score well enough to be listed, and are not: counter-examples, and what words keep out."""
+    listed = {name for hit in header.hits for name in (hit.image, hit.image.rpartition("#")[0]) if name}
+    least = min((hit.score for hit in header.hits), default=math.inf)
+    scores = {event.image: event.score for event in events if event.score is not None}
+    unlisted = (name for name in scores if name not in listed and name.rpartition("#")[0] not in listed)
+    return [name for name in unlisted if scores[name] > round(least, 4)]
 
 
 def _totals(trace: Sequence[Event]) -> dict[str, list[float]]:

@@ -1,6 +1,7 @@
 """Which of a trace's events a replay holds, so that it opens quickly however long the trace is."""
 
 import heapq
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -29,9 +30,14 @@ def images_by_interest(trace: Trace, focus: Sequence[str]) -> list[str]:
             leaders += heapq.nlargest(LEADERS, scores, key=scores.__getitem__)
     chosen = [event.image for event in trace if event.kind == "stop" and event.image]
     last = heapq.nlargest(LEADERS, scores, key=scores.__getitem__)
-    spread = everyone[:: len(everyone) // MOST_AGENTS + 1]
+    spread = spread_of(everyone, MOST_AGENTS)
     known = set(everyone)
     return [name for name in dict.fromkeys([*focus, *chosen, *last, *leaders, *spread, *everyone]) if name in known]
+
+
+def spread_of(images: Sequence[str], most: int) -> Sequence[str]:
+    """Evenly, from first to last."""
+    return images[:: max(math.ceil(len(images) / most), 1)]
 
 
 def thinned(trace: Trace, images: Sequence[str]) -> tuple[list[Event], list[str]]:

@@ -19,7 +19,7 @@ from foveate.scenarios.report.latex import latex_table
 from foveate.scenarios.report.summary import Tally, summarise
 from foveate.scenarios.run.journal import Journal
 from foveate.scenarios.run.study import Run, Study
-from foveate.scenarios.spec.plan import Configuration, Plan, anchored_all, describe
+from foveate.scenarios.spec.plan import Configuration, Plan, anchored_all, describe, inheriting
 from foveate.scenarios.spec.schema import CASE_KEYS, USED_BY
 
 
@@ -113,7 +113,12 @@ def _resolved(plan: Plan) -> dict[str, Any]:
             data[key] = str(plan.path(data[key]))
     data |= {key: anchored_all(data[key], plan.folder) for key in METHODS if data.get(key)}
     data["sweep"] = {
-        key: [anchored_all(value, plan.folder) if key in METHODS and value else value for value in values]
+        key: [
+            anchored_all(inheriting(key, value, getattr(scenario, key), plan.document), plan.folder)
+            if key in METHODS and value
+            else value
+            for value in values
+        ]
         for key, values in scenario.sweep.items()
     }
     plain: dict[str, Any] = json.loads(json.dumps(data, default=describe))

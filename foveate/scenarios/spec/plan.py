@@ -106,7 +106,7 @@ def _configure(scenario: Scenario, choice: dict[str, int], document: Document, f
     # A plug-in is chosen before its parameters are set, whichever was written first.
     for key in sorted(choice, key=lambda key: key.count(".")):
         value = _copied(scenario.sweep[key][choice[key]])
-        _assign(data, key.split("."), _inheriting(key, value, data[key], document) if key in METHODS else value)
+        _assign(data, key.split("."), inheriting(key, value, data[key], document) if key in METHODS else value)
         origins[tuple(key.split(".")[:2])] = ("sweep", key, choice[key])
     plugins: dict[str, list[Any]] = {}
     """There is one of each kind, but a team has an explorer and a recogniser for each member."""
@@ -148,14 +148,16 @@ def _lone_label(task: str, options: dict[str, Any]) -> str:
     return re.sub(r"(^|(?<=[×+] ))[^×+]*[/\\](?=[^/\\]*\.py:)", "", name)
 
 
-def _inheriting(kind: str, swept: Any, base: Any, document: Document) -> Any:
+def inheriting(kind: str, swept: Any, base: Any, document: Document) -> Any:
     """A swept plug-in keeps the parameters that were given for no name, for its own name, or with --set."""
     if isinstance(swept, list):
-        return [_inheriting(kind, each, base, document) for each in swept]
+        return [inheriting(kind, each, base, document) for each in swept]
     chosen = swept if isinstance(swept, dict) else {"name": swept}
-    given = {key: value for key, value in base.items() if key != "name"} if isinstance(base, dict) else {}
+    # What --set gives a team, it gives each member, so the first stands for them all.
+    own = base[0] if isinstance(base, list) and base else base
+    given = {key: value for key, value in own.items() if key != "name"} if isinstance(own, dict) else {}
     forced = {key: value for key, value in given.items() if any(path[:2] == (kind, key) for path in document.overrides)}
-    shared = given if given and base.get("name") in (None, chosen.get("name")) else {}
+    shared = given if isinstance(base, dict) and base.get("name") in (None, chosen.get("name")) else {}
     return shared | chosen | forced if shared or forced else swept
 
 

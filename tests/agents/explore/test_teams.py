@@ -9,7 +9,8 @@ import pytest
 import foveate
 from foveate import Box, Find
 from tests.agents.explore.test_attention import field  # noqa: F401
-from tests.helpers import cli, noise
+from tests.agents.explore.test_explorers import planted
+from tests.helpers import cli, noise, write_video
 
 SCENE = noise(0, (400, 100))
 PLACES = [Box(40 * place, 30, 40, 40) for place in range(8)]
@@ -148,3 +149,9 @@ def test_a_scenario_sweeps_teams_and_their_delay(tmp_path):
         "2",
     }
     assert (out / "figures/share_delay_ms.svg").exists()
+
+
+def test_a_team_leaves_a_followed_target_to_one_member(tmp_path):
+    write_video(file := tmp_path / "clip.mp4", frames := [planted([Box(40 + 4 * n, 60, 64, 64)]) for n in range(3)])
+    found = foveate.explore(file, frames[0], (40, 60, 64, 64), explorer=["guided"] * 3)
+    assert [(each.frame, each.agent) for each in found.fixations if each.frame] == [(1, 0), (2, 0)]

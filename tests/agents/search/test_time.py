@@ -5,7 +5,7 @@ import pytest
 
 import foveate
 from foveate.plugins.registry import resolve
-from tests.helpers import bead_collection, beads, names, noise
+from tests.helpers import bead_collection, beads, names, noise, write_video
 
 
 def log(result, *kinds):
@@ -218,3 +218,16 @@ def test_a_race_for_every_match_finds_what_the_oracle_does(folder):
         )
     assert len(oracle.hits) > 12
     assert len(set(names(found)) & set(names(oracle))) >= 0.9 * len(oracle.hits)
+
+
+def test_a_race_through_videos_has_one_decision_and_hears_the_frames_beside_a_moment_out(folder):
+    write_video(folder / "clip.mp4", [noise(seed // 10, (64, 48)) for seed in range(120)])
+    with foveate.Collection(folder, model="classic") as collection:
+        collection.update()
+        result = collection.search(
+            noise(5), top=1, coordinator={"name": "race", "threshold": 0.2, "wake": 1}, trace=True
+        )
+        usual = collection.search(noise(5), top=1)
+    (stop,) = (event for event in result.trace if event.kind == "stop")
+    assert stop.time_ms == result.decision.time_ms < result.stats.virtual_ms
+    assert result.hits[0].span == usual.hits[0].span

@@ -99,6 +99,8 @@ class Guided(Templates):
             yield from _unseen_instances(view)
         else:
             yield from (hint for hint in view.hints if not view.blackboard.is_claimed(hint))
+            if view.hints and not (view.fixations or view.target.text):
+                return  # Another of its team has taken the place of the last frame, and searches on if need be.
             if view.target.samples and (view.target.text or not _accepted(view)):
                 yield from self._search(view, view.target)
 

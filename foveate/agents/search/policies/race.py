@@ -14,6 +14,8 @@ from foveate.core.parameters import Count, Fraction, NonNegative, Positive, Shar
 
 MOST_STEPS = 10
 """A tick is at most this many intervals long, even if all the FOAs fire at once."""
+MOST_WINNERS = 1 / 3
+"""Of the hits that are wanted. The leaders inhibit each other too, so the weaker of them may never win."""
 REACH = 0.1
 """For every match, an agent joins the race if its activation is within this of the least score that is wanted."""
 
@@ -30,7 +32,7 @@ class Race(BestMatch):
     threshold: Positive = 2.0
     """The activity at which an image has won. A lower one decides sooner, and errs more."""
     winners: Count = 10
-    """The search stops once this many have won, or as many as are wanted. One for every match does not stop early."""
+    """The search stops once this many have won, or a third of those wanted. For every match it does not stop early."""
     leak: Share = 0.05
     """The share of its activity that an accumulator loses in an interval."""
     inhibition: Share = 0.25
@@ -57,7 +59,8 @@ class Race(BestMatch):
         self.won: list[int] = []
         self.foas, self.intervals_ms, self.stepped_ms = 0, 0.0, search.now_ms
         search.wake(self.runners)
-        search.record("activity: threshold", self.threshold)
+        if not search.scores_only:
+            search.record("activity: threshold", self.threshold)
 
     def hear(self, search: Search, tokens: Tokens) -> None:
         speakers, latest = np.unique(tokens.agents[::-1], return_index=True)
@@ -65,7 +68,7 @@ class Race(BestMatch):
         self.score(search, tokens)
         weights = self.recency ** tokens.ranks[::-1][latest].clip(0)
         self.drive[speakers] += weights * (search.scores[speakers] - before)
-        if len(foas := tokens.foas):
+        if len(foas := tokens.foas) and not search.scores_only:
             if not self.foas:
                 # The race begins with the first FOA, which also tells the pace.
                 self.stepped_ms = search.now_ms
@@ -81,7 +84,7 @@ class Race(BestMatch):
         over = np.flatnonzero(self.activity >= self.threshold)
         leaders = self.runners[over[np.argsort(-self.activity[over], kind="stable")]].tolist()
         self.won += [agent for agent in leaders if agent not in self.won]
-        enough = search.top and len(self.won) >= min(self.winners, search.top)
+        enough = search.top and len(self.won) >= min(self.winners, MOST_WINNERS * search.top)
         if enough or not search.remaining[self.runners].any():
             search.stop(self.won[0] if self.won else None)
         else:

@@ -23,6 +23,7 @@ const TERMS = {
     Cosine: "How alike two tokens are, from 0 to 1.",
     Policy: "The coordinator's rule for whom to wake, delay and decide, and how to score. The emission, named after it, says when tokens fire.",
     Score: "How well an image fits, from what it has emitted so far. The final leaders have a colour each, and the one that you follow is bold.",
+    Ranking: "The agents with the best scores. The tiles or frames of one file merge into one hit. One that is marked “left out” is a counter-example, or shows what was to be kept out.",
     "Cut-off": "The least score of a match. Images below it are pale in the ranking.",
   },
   explore: { Target: "The thing that is sought.", Team: "Explorers that work at once. Each has a number and a colour." },

@@ -110,11 +110,12 @@ class RankingView {
       const { name, uri } = this.run.images[image] ?? {};
       if (button.image !== (button.image = image ?? null)) {
         const photo = uri ? html("img", { class: "photo", src: uri, alt: name }) : html("span", { class: "photo" }, name);
-        button.replaceChildren(photo, html("span", { class: "caption", hue: this.run.hue(image) }), html("span", { class: "only" }, "only here"));
+        button.replaceChildren(photo, html("span", { class: "caption", hue: this.run.hue(image) }), html("span", { class: "only" }));
       }
       const [, caption, only] = button.children;
       caption.textContent = name === undefined ? `${index + 1}` : `${index + 1} · ${decimal(score)}`;
-      only.hidden = name === undefined || !elsewhere || elsewhere.has(name);
+      only.textContent = this.run.leftOut.includes(image) ? "left out" : name !== undefined && elsewhere && !elsewhere.has(name) ? "only here" : "";
+      only.hidden = !only.textContent;
       Object.assign(button, { title: name ?? "", disabled: name === undefined, ariaPressed: name !== undefined && image === chosen });
       button.classList.toggle("weak", score < this.run.cutOff);
     });

@@ -20,7 +20,7 @@ class RunView {
       html("div", { class: "panels" },
         html("div", {},
           html("div", { class: "views" }, run.example !== null ? this.query.node : words && html("div", {}, words), this.image.node),
-          this.ranking && [heading("The ranking", "by score"), this.ranking.node]),
+          this.ranking && [heading("The ranking", "of agents, by score"), this.ranking.node]),
         this.plots));
     new ResizeObserver(() => this.width !== this.plots.clientWidth && requestAnimationFrame(() => this.draw())).observe(this.plots);
   }
