@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from foveate.core.boxes import Box, numbers
 from foveate.core.errors import InputError
@@ -50,13 +50,16 @@ def read_traces(file: Path) -> list[Trace]:
 
 def traces_of(rows: Iterable[str | dict[str, Any]], source: str) -> list[Trace]:
     """Each header begins a trace. A row may still be a line of JSON."""
-    events, traces = TypeAdapter(Event, config=ConfigDict(allow_inf_nan=False)), list[Trace]()
+    # A page cannot read NaN or infinity as JSON, so they are parsed with `int`, which refuses them.
+    events, decoder, traces = TypeAdapter(Event), json.JSONDecoder(parse_constant=int), list[Trace]()
     for number, given in enumerate(rows, 1):
         if isinstance(given, str) and not given.strip():
             continue
         try:
             row = {
-                k: v for k, v in (json.loads(given) if isinstance(given, str) else given).items() if k not in RUN_KEYS
+                k: v
+                for k, v in (decoder.decode(given) if isinstance(given, str) else given).items()
+                if k not in RUN_KEYS
             }
             if (kind := row["kind"]) == "trace" or not traces:
                 traces.append(Trace(header=_header(row if kind == "trace" else {"version": 1}, source)))
@@ -77,7 +80,7 @@ def traces_of(rows: Iterable[str | dict[str, Any]], source: str) -> list[Trace]:
 def _header(row: dict[str, Any], source: str) -> TraceHeader:
     if (version := row.get("version")) != VERSION:
         raise InputError(
-            f"{source} is a trace of version {version}, and this foveate plays version {VERSION}. "
+            f"{source} is a trace of version {version!r}, and this foveate plays version {VERSION}. "
             "Trace the search again"
         )
     return TypeAdapter(TraceHeader).validate_python(row | {"pictures": {}})

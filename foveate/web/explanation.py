@@ -66,7 +66,9 @@ def _from_tokens(trace: Trace, steps: list[_Step], size: Size | None) -> list[st
     later = [step for step in steps[1:] if abs(step.after - (step.before or 0)) >= NOTICEABLE]
     told = {max(later, key=lambda step: abs(step.after - (step.before or 0))), later[-1]} if later else set()
     sentences = [f"{_cause(trace, steps[0].place, size)} gave it a score of {steps[0].after:.2f}."]
-    for place, before, after in sorted(told):
+    for earlier, (place, before, after) in pairwise([steps[0], *sorted(told)]):
+        if abs((before or 0) - earlier.after) >= NOTICEABLE:
+            sentences.append(f"It went on to {before:.2f}.")
         way = "raised" if after > (before or 0) else "lowered"
         sentences.append(f"{_cause(trace, place, size)} {way} it from {before:.2f} to {after:.2f}.")
     heard = sum(event.kind == "emit" and event.image == trace[steps[0].place].image for event in trace)

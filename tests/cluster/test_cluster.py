@@ -85,7 +85,7 @@ def test_two_nodes_give_the_local_results_though_workers_die(tmp_path):
             stranger = cli("index", tmp_path, "--ray", address, **settings | {"RAY_AUTH_TOKEN": "0" * 64})
     assert run.returncode == 0, run.stderr
     assert len((tmp_path / "encoding").read_text()) > 24
-    assert len((tmp_path / "searching").read_text()) == 49
+    assert len((tmp_path / "searching").read_text()) == 49 + 6  # The cases in the report are traced too.
     assert encodings(tmp_path / "ray-index") == encodings(tmp_path / "local-index")
     assert (tmp_path / "ray/summary.json").read_bytes() == (tmp_path / "local/summary.json").read_bytes()
     assert {address.is_loopback for address in addresses} == {True}

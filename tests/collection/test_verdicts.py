@@ -172,7 +172,7 @@ def test_a_rejected_find_does_not_replace_the_box(folder):
 def test_a_search_that_goes_deeper_hears_no_token_and_takes_no_look_twice(reds):
     result = reds.search(beads("r"), top=None, min_score=1.01, refine=4, explorer=Judging(), trace=True)
     kinds = [event.kind for event in result.trace]
-    acts = [(event.kind, event.image, event.token) for event in result.trace if event.kind != "delay"]
+    acts = [(event.kind, event.image, event.token) for event in result.trace if event.kind not in ("delay", "score")]
     assert len(acts) == len(set(acts))
     assert (kinds.count("emit"), kinds.count("look")) == (result.stats.tokens_emitted, result.stats.looks)
 

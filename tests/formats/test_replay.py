@@ -176,7 +176,7 @@ HEADER = '{"kind": "trace", "version": 2}\n'
         ("file,label", "line 1: this is no event"),
         ("[1]", "line 1: this is no event"),
         (HEADER + '{"time_ms": 0, "kind": "wa', "line 2: this is no event"),
-        (HEADER + '{"time_ms": NaN, "kind": "wake", "image": ""}', "line 2: `time_ms` is wrong"),
+        (HEADER + '{"time_ms": NaN, "kind": "wake", "image": ""}', "line 2: this is no event"),
         (HEADER + '{"time_ms": 0, "kind": "nap", "image": ""}', "line 2: `kind` is wrong"),
     ],
 )

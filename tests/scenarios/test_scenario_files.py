@@ -76,7 +76,7 @@ def test_scalars_mean_what_their_writer_meant(labelled, tmp_path):
     assert labelled(CLEAN, "queries: [{file: b.png, label: no}]").cases[0].label == "no"
     text = "images: demo\nname: 1.10\nmodel: &m {name: classic, fovea: 1e-3}\nsweep: {model: [*m, {<<: *m, foas: 010}]}"
     made = plan(tmp_path, text)
-    settings = [json.loads(each.identities["model"])["settings"] for each in made.configurations[1:]]
+    settings = [json.loads(each.identities["model"][0])["settings"] for each in made.configurations[1:]]
     assert (made.name, settings[0]["fovea"], settings[0]["foas"]) == ("1.10", 0.001, 10)
 
 
@@ -150,7 +150,7 @@ def test_an_unreadable_image_is_left_out_before_any_work(labelled, tmp_path):
 def test_a_parameter_reaches_every_swept_plug_in(tmp_path):
     text = "images: demo\nmodel: classic\ncoordinator: {k: 5}\nsweep: {coordinator: [ip-match, ip-match-timed]}"
     made = plan(tmp_path, text, **{"coordinator.omega": "2"})
-    settings = [json.loads(each.identities["coordinator"])["settings"] for each in made.configurations]
+    settings = [json.loads(each.identities["coordinator"][0])["settings"] for each in made.configurations]
     assert [(each["k"], each["omega"]) for each in settings] == [(5, 2)] * 2
 
 

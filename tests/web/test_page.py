@@ -114,6 +114,8 @@ def test_a_hit_opens_explains_itself_and_starts_a_search(page, server, cat):
     replay = page.frame_locator(".replay")
     expect(replay.locator(".views h2").last).to_have_text(f"{MARKUP}: 33 tokens")
     expect(replay.locator(".gaze .fovea").first).to_be_attached()
+    replay.get_by_role("button", name="Tokens only").click()
+    expect(replay.locator(".totals")).not_to_contain_text("closer look")
     page.get_by_text("Compare with other policies").click()
     page.locator(".account select[name=coordinator]").last.select_option("first-token")
     expect(replay.locator("h1")).to_have_text(["rank-order · fire-time", "first-token · fire-time"])

@@ -17,7 +17,7 @@ class Moment(NamedTuple):
     best: Member
     span: tuple[float, float]
     unheard: list[bytes]
-    """Frames beside it that may belong to it, and have no score yet."""
+    """Frames that may belong to it, and have yet to be heard out."""
 
 
 def moments_of(
@@ -38,7 +38,7 @@ def moments_of(
     for peak in sorted(peaks, key=lambda place: -leading[frames[place].key]):
         if peak in taken:
             continue
-        ends, unheard, fading = [], [], False
+        ends, unheard, fading = [], [frames[peak].key] * (frames[peak].key not in asked), False
         for step in (-1, 1):
             end = beside = peak
             while 0 <= (beside := beside + step) < len(frames):

@@ -129,7 +129,7 @@ class Raster extends TimeChart {
   #mark(paths, event, y, height, hue = -1) {
     const faint = event.kind === "emit" && !(event.value >= FAINT);
     const kind = faint ? "faint" : event.kind === "fixate" && event.accepted ? "find" : event.kind;
-    if (!SHAPES[kind] || event.kind === "find" || kind === "stop") return;
+    if (!SHAPES[kind] || event.kind === "find" || kind === "stop" || event.time_ms > this.player.end) return;
     const x = this.x(event.time_ms);
     const size = kind === "delay" ? this.x(event.time_ms + event.value) - x : Math.min(event.value ?? 0, 1);
     const [small, key] = [height < 6, `${kind} ${hue} ${height < 6}`];
@@ -157,11 +157,11 @@ class LineChart extends TimeChart {
       const { points, image, label, hue } = each;
       // An image's line ends with its last act, so that one can see who has left the search.
       const end = hue >= 0 ? points.at(-1)[0] : image === undefined ? run.end : run.byImage.get(image).at(-1).time_ms;
-      const d = points.map(([ms, value], index) => (index ? `H${this.x(ms)}V${y(value)}` : `M${this.x(ms)} ${y(value)}`)).join("");
+      const d = points.filter(([ms], index) => !index || ms <= player.end).map(([ms, value], index) => (index ? `H${this.x(ms)}V${y(value)}` : `M${this.x(ms)} ${y(value)}`)).join("");
       const kind = ["other", "", "chosen", "level"][rank(each)];
       return [
         svg("path", { class: `series ${kind}`, hue: hue ?? run.hue(image), d: `${d}H${this.x(end) + 2}` }),
-        label && svg("text", { x: this.x(points[0][0]) + 2, y: Math.max(y(points[0][1]) - 4, 9) }, label),
+        label && svg("text", { x: this.x(end), y: Math.max(y(points.at(-1)[1]) - 4, 9), "text-anchor": "end" }, label),
       ];
     });
     this.title = title;
@@ -177,7 +177,7 @@ function plotsOf(run) {
   }
   const scores = [...run.scores].map(([image, events]) => ({ image, points: events.map((event) => [event.time_ms, event.score]) }));
   const cutOff = run.cutOff ? [{ label: "cut-off", points: [[0, run.cutOff]] }] : [];
-  const measured = run.of("variable").filter((event) => "value" in event);
+  const measured = run.of("variable").filter((event) => "value" in event && "name" in event);
   const variables = [...grouped(measured, (event) => event.name.split(": ")[0])].map(([title, events]) => ({
     title: `The policy's “${title}”`,
     series: [...grouped(events, (event) => `${event.image} ${event.name}`).values()].map((own) => ({

@@ -62,10 +62,22 @@ class RunView {
 class Player {
   constructor(runs) {
     this.runs = runs;
-    this.time = this.end = Math.max(TICK, ...runs.map((run) => run.end));
+    this.time = this.end = this.wholeEnd = Math.max(TICK, ...runs.map((run) => run.end));
+    /** Closer looks take far longer than tokens, which they would squeeze into a corner of the charts. */
+    this.tokensEnd = TICK + largest(runs.flatMap((run) => [...run.of("emit"), ...run.of("stop")].map((event) => event.time_ms)), 0);
     this.steps = [...new Set([0, this.end, ...runs.flatMap((run) => run.events.map((event) => event.time_ms))])].sort((a, b) => a - b);
     this.views = runs.map((run) => new RunView(run, this));
     this.frame = null;
+  }
+
+  /** Fit the slider, the charts and the speed to so much of the time. */
+  fit(end) {
+    const misfit = (option) => Math.abs(Math.log((option.value * PLAYING_MS) / end));
+    $("speed").value = [...$("speed").options].sort((a, b) => misfit(a) - misfit(b))[0].value;
+    $("time").max = this.end = end;
+    $("zoom").ariaPressed = end < this.wholeEnd;
+    for (const view of this.views) view.draw();
+    this.seek(end);
   }
 
   show(time) {
@@ -110,22 +122,20 @@ class Player {
 const data = JSON.parse($("data").textContent);
 const runs = data.runs.map((run) => new Run(run, data.pictures));
 const player = new Player(runs);
-const misfit = (option) => Math.abs(Math.log((option.value * PLAYING_MS) / player.end));
-$("speed").value = [...$("speed").options].sort((a, b) => misfit(a) - misfit(b))[0].value;
-$("time").max = player.end;
+$("zoom").hidden = !runs.some((run) => run.byKind.has("look")) || player.tokensEnd >= player.end;
 $("runs").append(...player.views.map((view) => view.node));
 $("key").append(...key(runs));
 if (runs.length === 2) {
   $("differences").append(...differences(runs, player));
   $("differences").hidden = false;
 }
-for (const view of player.views) view.draw();
-player.show(player.end);
+player.fit(player.end);
 
 $("play").addEventListener("click", () => player.toggle());
 $("back").addEventListener("click", () => player.step(false));
 $("forward").addEventListener("click", () => player.step(true));
 $("time").addEventListener("input", () => player.seek($("time").valueAsNumber));
+$("zoom").addEventListener("click", () => player.fit(player.end < player.wholeEnd ? player.wholeEnd : player.tokensEnd));
 $("to-key").addEventListener("click", () => $("key").scrollIntoView());
 addEventListener("keydown", (event) => {
   if (event.altKey || event.ctrlKey || event.metaKey || event.target.matches("select, input")) return;
