@@ -206,7 +206,9 @@ def fit(name: str, data: Path, indexes: Path) -> None:
         shipped_nouns.cache_clear()
     photos = collection([data / row["set"] / "images" / row["file"] for row in rows], indexes, "everyday", MODELS[name])
     objects = objects_of(photos)
-    numbers = fit_words(name, photos, shown, objects) if in_words else {}
+    # Some rows also say which kind of table it is, since a kind's cosines are not those of the general word.
+    named = [own | ({row["kind"]} - {""}) for own, row in zip(shown, rows, strict=True)]
+    numbers = fit_words(name, photos, named, objects) if in_words else {}
     box, whole_image = fit_box(photos, shown, objects), fit_whole_image(data, indexes, MODELS[name])
     numbers["curves"] = {"box": box, "whole_image": whole_image, "words": WORDS_CURVE}
     rounded = json.loads(json.dumps(numbers), parse_float=lambda text: round(float(text), 4))

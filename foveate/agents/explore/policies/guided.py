@@ -34,6 +34,11 @@ LARGER = 9
 """A thing with this many times that target's area is beyond a sweep, and is sought in the overview."""
 SWEEPING, RECONSIDERED = "sweeping", "reconsidered"
 """The names of its notes to its team: each fovea that it will sweep, and that it has judged all the glimpses."""
+PER_PENDING = 0.5
+"""The promise that is worth a fixation rises by this share for each that the others have begun and not yet reported.
+
+What they are about to see may rule faint ground out. So a team does little more work than one, for some virtual time.
+"""
 
 
 @parameters(PolicyError)
@@ -149,10 +154,11 @@ class Guided(Templates):
         # Unless claims arrive at once, like explorers would all choose the same ground, so each starts in a strip.
         strip = (0, 1) if board.delay_ms == 0 else (board.agent, len(board.team))
         while True:
-            classifier.adopt(board.read(SWEPT))
+            classifier.adopt(swept := board.read(SWEPT))
             claimed = board.read(SWEEPING)
             x, y, promise = periphery.best(self.empty > 0, claimed, *strip)
-            if (classifier.glimpses or claimed) and promise <= max(self.empty, 1e-3):
+            least = max(self.empty, 1e-3) * (1 + PER_PENDING * (len(claimed) - len(swept)))
+            if (classifier.glimpses or claimed) and promise <= least:
                 return
             aim = classifier.aim(x, y)
             board.post(SWEEPING, aim.surroundings(view.size, FOVEA_CONTEXT))
