@@ -149,10 +149,20 @@ def fit_words(name: str, photos: foveate.Collection, shown: list[set[str]], obje
     doubtful = (chances >= LEAST_DOUBTFUL) & (chances <= MOST_DOUBTFUL) & np.isfinite(logits)
     rule = logistic(np.column_stack([scores[doubtful], logits[doubtful]]), right[doubtful]) / WORDS_CURVE.slope
     settled = ScoreLine(rule[0], rule[1], rule[2] + WORDS_CURVE.even)
-    after = np.where(doubtful, settled(scores, logits), scores)
+
+    def with_offsets(weight: float) -> np.ndarray:
+        return settled(scores, logits) + weight * (kernel @ offsets)
+
+    def likelihood(weight: float) -> float:
+        chance = WORDS_CURVE.probability(with_offsets(weight)[doubtful])
+        return float(np.log(np.where(right[doubtful], chance, 1 - chance)).sum())
+
+    # It is fitted afterwards, so that the line stays that of all doubtful hits for words that have no offset.
+    by_offset = max(np.linspace(0, 2, 201), key=likelihood)
+    after = np.where(doubtful, with_offsets(by_offset), scores)
     show(f"{name}, f1 in words", by_tokens=_f1(scores, right), with_the_detector=_f1(after, right))
     lines = {"foa": foa, "gist": ScoreLine(0, GIST_SHARE * words / context, base), "settled": settled}
-    return {"alone": alone} | {key: astuple(line) for key, line in lines.items()}
+    return {"alone": alone, "settled_offset": by_offset} | {key: astuple(line) for key, line in lines.items()}
 
 
 def _expanded(calibration: WordCalibration, cosines: np.ndarray, whitened: np.ndarray) -> np.ndarray:

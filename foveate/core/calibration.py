@@ -60,6 +60,8 @@ class WordCalibration:
     settled: ScoreLine | None = None
     """The new score of a doubtful hit, from its old one and from the detector's best logit for the words."""
     vocabulary: Vocabulary | None = None
+    settled_offset: float = 0
+    """The settled score gains this many times the words' offset, since the detector too underrates such things."""
 
     def read(self, embedding: Array) -> QueryWords:
         return self.vocabulary.read(embedding) if self.vocabulary else QueryWords(embedding)

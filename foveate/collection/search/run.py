@@ -176,14 +176,15 @@ class SearchRun:
 
     async def _doubts(self) -> tuple[DoubtInspector, list[ImageAgent]] | None:
         """The doubtful agents and what looks inside them, if there are any and the detector can read the words."""
-        settled, text, words = word_calibration(self._scope.model).settled, self._examples.text, self._query.words
-        assert self._curve and settled and text and words
+        calibration, text, words = word_calibration(self._scope.model), self._examples.text, self._query.words
+        assert self._curve and calibration.settled and text and words
         if not (unsure := doubtful(self._candidates, self._curve)):
             return None
         names = await off_loop(self._workers, embedded, detector_words(text, words), self._scope.detector)
         if names is None:
             return None
-        return DoubtInspector(self._scope, unsure, names, settled, self._workers), [each.agent for each in unsure]
+        line = replace(calibration.settled, base=calibration.settled.base + calibration.settled_offset * words.offset)
+        return DoubtInspector(self._scope, unsure, names, line, self._workers), [each.agent for each in unsure]
 
     def result(self) -> ShownResult:
         return self._listed(self._rescored(), self.coordinator.truncated)

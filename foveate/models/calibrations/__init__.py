@@ -27,7 +27,9 @@ def shipped_word_calibration(name: str) -> WordCalibration:
         fitted, nonsense, languages = (unit(words[part]) for part in ("fitted", "nonsense", "languages"))
         vocabulary = Vocabulary(nouns(), shipped_nouns(name), fitted, words["offsets"], nonsense, languages)
     lines = {line: ScoreLine(*fit[line]) for line in ("foa", "gist", "settled")}
-    return WordCalibration(**lines, alone=Curve(*fit["alone"]), vocabulary=vocabulary)
+    return WordCalibration(
+        **lines, alone=Curve(*fit["alone"]), vocabulary=vocabulary, settled_offset=fit["settled_offset"]
+    )
 
 
 @cache
