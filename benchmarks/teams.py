@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.measuring import Bench, paired, show, tasks_of, timed
+from foveate.agents.explore.episode import FIXATION_MS
 from foveate.scenarios.metrics.fixations import run_trial
 
 NAMES = ("ap", "targets_accepted", "virtual_ms", "fixations", "seconds")
@@ -35,6 +36,7 @@ def run(bench: Bench) -> None:
     show("as shares of one's", **dict(zip(NAMES, four.mean(axis=0) / one.mean(axis=0), strict=True)))
     paired("with the blackboard 200 ms late, against four", late, four, NAMES)
     paired("with none, against four", apart, four, NAMES)
-    budgets = (four[:, NAMES.index("virtual_ms")] // 200).astype(int).tolist()
-    as_long = np.array([trial(place, WAYS["four, apart"] | {"budget": each}) for place, each in enumerate(budgets)])
-    paired("with none, for as long as four", as_long, four, NAMES)
+    for what, column, unit in (("as long", "virtual_ms", FIXATION_MS), ("as many fixations", "fixations", 4)):
+        budgets = np.ceil(four[:, NAMES.index(column)] / unit).astype(int).tolist()
+        cut_off = np.array([trial(place, WAYS["four, apart"] | {"budget": each}) for place, each in enumerate(budgets)])
+        paired(f"with none, for {what}, against four", cut_off, four, NAMES)

@@ -16,7 +16,7 @@ from foveate.collection.search import run as search_run
 from foveate.collection.search.inspector import USUAL_DEPTH
 from foveate.scenarios.metrics.records import average_precision
 
-SMALL_FOLDER, FOLDERS, FIRST_FOAS = 50, 4, 8
+SMALL_FOLDER, FOLDERS, FIRST_FOAS = 50, 16, 8
 ABSENT = ["a submarine", "a koala", "a microscope", "a volcano", "a saxophone", "a lobster", "a penguin", "a chainsaw"]
 ABSENT += ["a jellyfish", "a space shuttle", "a harp", "a crocodile", "a sewing machine", "an igloo", "asdfgh"]
 TIMED = ("a dog", "a person", "an umbrella", "a bottle")

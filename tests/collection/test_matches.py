@@ -90,6 +90,22 @@ def test_the_detector_settles_a_few_doubtful_hits_and_looks_at_no_other(folder):
     assert photos.search(text="red", top=None).stats.looks == SETTLING_LOOKS
 
 
+def test_the_offset_of_a_thing_that_captions_seldom_name_counts_in_settling_it(folder):
+    class Underrated(foveate.WordCalibration):
+        def read(self, embedding):
+            return super().read(embedding)._replace(offset=0.02)
+
+    def settled(weight):
+        model = Doubtful()
+        model.word_calibration = Underrated(**vars(Doubtful.word_calibration) | {"settled_offset": weight})
+        with foveate.Collection(folder, model=model, detector=SeesBlue()) as photos:
+            photos.update()
+            return photos.search(text="red", top=None).hits[0].score
+
+    beads("rb").save(folder / "rb.png")
+    assert settled(5) == pytest.approx(settled(0) + 0.1)
+
+
 @pytest.mark.parametrize("depth", [("--all",), ("--top", 3)])
 def test_every_output_lists_the_files_that_python_does(photos, depth):
     wanted = [str(hit.path) for hit in photos.search(text="a cup", top=None if len(depth) == 1 else 3).hits]

@@ -116,7 +116,9 @@ def _by_numbers(summary: dict[str, Any]) -> Figures:
                 for others, own in series.items()
             }
             _lines(figure, axes, points)
-            axes.set_ylim(0, 1.02 if known.unit == SHARE else None)
+            # A trade of speed for accuracy is often a few hundredths, which the whole range would flatten.
+            if across == key:
+                axes.set_ylim(0, 1.02 if known.unit == SHARE else None)
             yield name, f"{known.name}, against {across}, with 95% intervals", figure
 
 

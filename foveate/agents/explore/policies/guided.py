@@ -137,9 +137,8 @@ class Guided(Templates):
         for number, place in enumerate(_tiles(view, side, promising)):
             if not hidden and (_accepted(view) or number == self.closer):
                 return
-            if view.blackboard.is_claimed(
-                aim := Box.around(*place, *smallest.grown(1 if hidden else 1 / self.zoom)[2:])
-            ):
+            aim = Box.around(*place, *smallest.grown(1 if hidden else 1 / self.zoom)[2:])
+            if view.blackboard.is_claimed(aim):
                 continue
             yield aim
             closer = view.glimpse(self.field_patches if hidden else self.field_patches / 2, (side, side))
