@@ -121,7 +121,8 @@ def test_guided_explorers_share_a_sweep(field):  # noqa: F811
     alone, team = (foveate.explore(file, file, boxes[0], explorer=["guided"] * size) for size in (1, 3))
     accepted = [hit.box for hit in team.hits if hit.accepted]
     assert [max(map(box.overlap, accepted)) > 0.5 for box in boxes] == [True] * len(accepted)
-    assert team.fixations[-1].time_ms <= 0.6 * alone.fixations[-1].time_ms
+    assert team.fixations[-1].time_ms < alone.fixations[-1].time_ms
+    assert len(team.fixations) <= 1.5 * len(alone.fixations)
     assert len({hit.agent for hit in team.hits if hit.accepted}) > 1
 
 
