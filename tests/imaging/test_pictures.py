@@ -119,3 +119,11 @@ def test_an_image_past_the_limit_is_refused_from_its_header(side):
     content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
     with pytest.raises(foveate.InputError, match="limit of 500 megapixels"):
         open_picture(bytes(content))
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_over_the_host_programs_pixel_limit_has_the_same_pixels(monkeypatch, progressive):
+    content = encoded(UPRIGHT.resize((400, 300)), progressive=progressive)
+    usual = [open_picture(content).view(size) for size in ((400, 300), (40, 30))]
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert all((open_picture(content).view(pixels.shape[1::-1]) == pixels).all() for pixels in usual)

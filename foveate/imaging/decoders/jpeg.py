@@ -13,6 +13,8 @@ from foveate.imaging.unreadable import RefusalError
 
 START, END = b"\xff\xd8", b"\xff\xd9"
 SCAN = 0xDA
+FRAMES = {*range(0xC0, 0xD0)} - {0xC4, 0xC8, 0xCC}
+"""The markers of the segment that gives the picture's size."""
 BETWEEN_SCANS = {SCAN, 0xC4, 0xDB, 0xDD}
 METADATA = {*range(0xE0, 0xF0), 0xFE}
 WANTED = (b"JFIF", b"Exif", b"ICC_", b"Adob", b"http")
@@ -29,10 +31,10 @@ class Jpeg(Decoder):
 
     def __init__(self, content: bytes) -> None:
         try:
-            header = JpegImageFile(io.BytesIO(content))
+            header = _opened(content)
         except Exception:  # Pillow raises many types on damaged metadata.
             content = _rebuilt(content, several_scans=True) + END
-            header = JpegImageFile(io.BytesIO(content))
+            header = _opened(content)
         self._content, self.size = content, header.size
         self.progressive = bool(header.info.get("progressive"))
         self.read_metadata(header)
@@ -53,8 +55,24 @@ class Jpeg(Decoder):
         return "a clip or a second picture" if trailer > SMALLEST_TRAILER else None
 
 
+def _opened(content: bytes) -> JpegImageFile:
+    """Pillow refuses the header of a photo over its pixel limit, which is the host program's and not ours to raise.
+
+    So it reads such a header with a size of one pixel, and is then given the true size and the true bytes.
+    """
+    frame = next((segment for kind, segment in segments(content, several_scans=False) if kind in FRAMES), b"")
+    height, width = int.from_bytes(frame[5:7]), int.from_bytes(frame[7:9])
+    if not Image.MAX_IMAGE_PIXELS or width * height <= Image.MAX_IMAGE_PIXELS:
+        return JpegImageFile(io.BytesIO(content))
+    image = JpegImageFile(io.BytesIO(content.replace(frame, frame[:5] + b"\0\1\0\1" + frame[9:], 1)))
+    image.fp, image._size = io.BytesIO(content), (width, height)
+    # Newer versions give no extents, and then take the whole picture at whatever size it is drafted.
+    image.tile = [tile._replace(extents=tile.extents and (0, 0, width, height)) for tile in image.tile]
+    return image
+
+
 def _decoded(content: bytes, reduction: int) -> Image.Image:
-    image = JpegImageFile(io.BytesIO(content))
+    image = _opened(content)
     image.draft(None, (max(image.width // reduction, 1), max(image.height // reduction, 1)))
     image.load()
     return image
@@ -66,7 +84,13 @@ def _rebuilt(content: bytes, several_scans: bool) -> bytes:
     body = b"".join(segment for kind, segment in parts if kind not in METADATA)
     wanted = [segment for kind, segment in parts if kind in METADATA and segment[4:8] in WANTED][:MOST_WANTED]
     tables = body[: 1 << 16]
-    return START + b"".join(segment for segment in wanted if opens(JpegImageFile, START + segment + tables)) + body
+    return (
+        START
+        + b"".join(
+            segment for segment in wanted if opens(lambda stream: _opened(stream.getvalue()), START + segment + tables)
+        )
+        + body
+    )
 
 
 def segments(content: bytes, several_scans: bool) -> Iterator[tuple[int, bytes]]:
