@@ -54,6 +54,7 @@ async def test_a_paused_stream_gives_blas_its_threads_back(photos, cat):
 
     working = []
     before = threads()
-    for stream in (photos.stream(*cat, refine=2, emission=Watching()), foveate.explore_stream(cat[0], *cat)):
+    # The search takes no closer looks, since one may still be at work, and hold BLAS, while another is reported.
+    for stream in (photos.stream(*cat, emission=Watching()), foveate.explore_stream(cat[0], *cat)):
         assert {frozenset(threads()) async for _ in stream} == {frozenset(before)}
     assert set(working) == {1}
